@@ -1,0 +1,1 @@
+"""Enroll, verify and identify people from a photo of a palm or a knuckle."""

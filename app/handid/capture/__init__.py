@@ -1,0 +1,1 @@
+"""From bytes to regions of skin and their quality."""

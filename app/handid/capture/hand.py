@@ -1,0 +1,105 @@
+"""Cuts the palm and the four inner fingers from a photo of a whole hand."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from handid.arrays import Array
+from handid.capture import geometry, skin
+from handid.capture.decode import Photo
+from handid.capture.geometry import Pyramid, perpendicular, unit
+from handid.capture.hand_model import FINGER_WIDTH, FINGERS, PALM_OUTLINE, Hand
+from handid.capture.landmarks import HandFinder
+from handid.capture.regions import FINGER, PALM, Capture, Reading, Region, cut
+from handid.capture.side import palm_odds
+from handid.errors import WrongSide
+
+PALM_CENTRE, PALM_SIDE = np.array([0.0, 0.35]), 0.78
+SEARCH_SIDE = 500  # pixels; enough for the landmark models
+CLEARLY_A_PALM = 4.0  # log odds
+FLAT_POSE = 0.07  # a hand that strays further than this from the mean one is tilted or cupped
+
+# Turned either way, larger, smaller, and stretched along each axis: further than the kernel's slack reaches.
+RETRY_WARPS = np.eye(2) + 0.16 * np.array(
+    [[[0, -1], [1, 0]], [[0, 1], [-1, 0]], [[1, 0], [0, 1]], [[-1, 0], [0, -1]], [[1, 0], [0, -1]], [[-1, 0], [0, 1]]]
+)
+
+
+def locate(finder: HandFinder, photo: Photo, palm_length: float) -> tuple[Pyramid, list[Hand]]:
+    """The photo, large enough to give the palm `palm_length` pixels if it can, and the hand's readings, best first."""
+    image = Pyramid(photo.pixels(SEARCH_SIDE))
+    readings = finder.find(image)
+    pixels = photo.pixels(image.size.max() * palm_length / readings[0].length)
+    growth = max(pixels.shape[:2]) / image.size.max()
+    if growth > 1:
+        image = Pyramid(pixels)
+        readings = [replace(hand, points=geometry.apply(geometry.scaling(growth), hand.points)) for hand in readings]
+    return image, readings
+
+
+def capture_hand(finder: HandFinder, photo: Photo, detail: float) -> Capture:
+    image, hands = locate(finder, photo, detail * PALM.width / PALM_SIDE)
+    readings = [(hand, _palm_and_fingers(image, hand)) for hand in hands]
+    odds = [palm_odds(hand, regions[0]) for hand, regions in readings]
+    if odds[0] < CLEARLY_A_PALM:
+        # With the thumb hidden, the landmarks often come out mirrored.
+        readings.append((hands[0].mirrored(), _palm_and_fingers(image, hands[0].mirrored())))
+        odds.append(palm_odds(readings[-1][0], readings[-1][1][0]) - 2)
+    if max(odds) < 0:
+        raise WrongSide("This is the back of the hand. Show the palm.", advice=["show_palm"])
+    odds[0] += 1
+    (hand, regions), *others = (readings[number] for number in np.argsort(odds)[::-1])
+    alternatives: list[Reading] = [other.copy for _, other in others]
+    if others or hand.distortion > FLAT_POSE:
+        alternatives += [partial(_warped_palm, regions, warp) for warp in RETRY_WARPS]
+    return Capture(regions, alternatives, pose_advice(image, hand))
+
+
+def pose_advice(image: Pyramid, hand: Hand) -> list[str]:
+    findings = {
+        "open_hand": hand.openness < 0.7,
+        "face_camera": hand.distortion > 2.5 * FLAT_POSE,
+        "whole_hand": ((hand.points[5:] < 0) | (hand.points[5:] > image.size)).any(),
+    }
+    return [advice for advice, found in findings.items() if found]
+
+
+def masked_to_skin(cuts: list[tuple[Region, Array]], hand: Hand) -> list[Region]:
+    """The regions with the hand's landmarks, and without what has another colour than the first one's middle."""
+    lead = cuts[0][0]
+    seen = lead.mask[lead.shape.core][::4, ::4] > 0
+    tints = skin.tint(lead.colour[lead.shape.core][::4, ::4])
+    reference = np.median(tints[seen], axis=0) if seen.any() else np.zeros(2)
+    return [
+        replace(
+            region,
+            mask=region.mask & skin.tinted_like(region.colour, reference),
+            landmarks=geometry.apply(geometry.invert(frame), hand.points),
+        )
+        for region, frame in cuts
+    ]
+
+
+def _warped_palm(regions: list[Region], warp: Array) -> list[Region]:
+    return [regions[0].warped(warp), *regions[1:]]
+
+
+def cut_palm(image: Pyramid, hand: Hand, name: str = "palm") -> tuple[Region, Array]:
+    """The square between wrist and fingers, on whichever side faces the camera, and its frame."""
+    x_step, y_step = np.eye(2) * PALM_SIDE / PALM.width
+    frame = geometry.compose(hand.frame, geometry.centred(PALM_CENTRE, x_step, y_step, PALM.padded))
+    return cut(image, name, PALM, frame, geometry.apply(hand.frame, PALM_OUTLINE)), frame
+
+
+def _palm_and_fingers(image: Pyramid, hand: Hand) -> list[Region]:
+    cuts = [cut_palm(image, hand)]
+    for name, joints in FINGERS.items():
+        spine = hand.points[joints]
+        # The base landmark lies inside the palm; the finger's own skin starts a third of the way to the first joint.
+        start, tip = spine[0] + (spine[1] - spine[0]) / 3, spine[3]
+        across = perpendicular(unit(tip - start)) * hand.thumb_side * FINGER_WIDTH * geometry.scale_of(hand.frame)
+        frame = geometry.centred((start + tip) / 2, across / FINGER.width, (start - tip) / FINGER.height, FINGER.padded)
+        outline = np.concatenate([spine + 0.45 * across, spine[::-1] - 0.45 * across])
+        cuts.append((cut(image, name, FINGER, frame, outline), frame))
+    return masked_to_skin(cuts, hand)

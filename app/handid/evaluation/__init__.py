@@ -1,0 +1,1 @@
+"""Error rates on labelled data sets, for handid and the published methods."""

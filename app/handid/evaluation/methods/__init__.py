@@ -1,0 +1,1 @@
+"""The methods that a benchmark can measure. Those that need torch are in `handid.training`."""

@@ -1,0 +1,1 @@
+"""From regions of skin to binary codes."""

@@ -1,0 +1,1 @@
+"""What is stored: PostgreSQL tables, their encryption, and the search index that mirrors them."""
