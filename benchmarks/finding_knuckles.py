@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from platformdirs import user_cache_path
 
 from handid.capture import geometry, photometric
 from handid.capture.hand_model import FINGERS
@@ -18,7 +19,6 @@ from handid.capture.sample import Sample
 from handid.errors import ImageRefused
 from handid.evaluation import contour
 from handid.pipeline.recogniser import Recogniser
-from platformdirs import user_cache_path
 
 recogniser = Recogniser(user_cache_path("handid"))
 rng = np.random.default_rng(0)
@@ -36,7 +36,9 @@ def single_finger(photo, joints):
     axis = np.array([np.cos(angle), np.sin(angle)])
     turn = geometry.centred(np.array(size) / 2, axis, geometry.perpendicular(axis), (side, side))
     ground = np.median(photo[-20:].reshape(-1, 3), axis=0).tolist()
-    turned = cv2.warpAffine(pixels, turn, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderValue=ground)
+    turned = cv2.warpAffine(
+        pixels, turn, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderValue=ground
+    )
     return cv2.imencode(".png", turned[..., ::-1])[1].tobytes(), geometry.compose(strip, turn), side
 
 
@@ -64,7 +66,9 @@ def boxes(folder):
         found = [centres(ours, "hand_back", path.read_bytes()), [], []]
         for joints in FINGERS.values():
             data, frame, side = single_finger(photo, hand.points[joints])
-            for into, seen in zip(found[1:], (centres(ours, "finger", data), centres(contour.capture_finger, data)), strict=True):
+            for into, seen in zip(
+                found[1:], (centres(ours, "finger", data), centres(contour.capture_finger, data)), strict=True
+            ):
                 into += [geometry.apply(frame, centre * side) / photo.shape[1::-1] for centre in seen]
         for results, points in zip(hits.values(), found, strict=True):
             for box in labels[labels[:, 0] == 1, 1:]:

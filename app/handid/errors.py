@@ -1,5 +1,7 @@
 """One exception tree. Each class is an error code of the HTTP API."""
 
+from typing import Any
+
 
 class HandidError(Exception):
     """Something that a person can put right. `detail` tells them how; `fields` go into the response beside it."""
@@ -15,6 +17,10 @@ class HandidError(Exception):
 
 class SetupError(HandidError):
     """The service or a command cannot start as configured."""
+
+
+class Tampered(HandidError):
+    code = "damaged_data"
 
 
 class InvalidRequest(HandidError):
@@ -68,7 +74,7 @@ class Unavailable(HandidError):
 class ImageRefused(HandidError):
     """No template can be made from this image."""
 
-    status = 422
+    status, code = 422, "image_refused"
 
 
 class TooLarge(ImageRefused):
@@ -93,3 +99,15 @@ class WrongSide(ImageRefused):
 
 class LowQuality(ImageRefused):
     code = "low_quality"
+
+
+def from_problem(problem: dict[str, Any]) -> HandidError:
+    """The exception for an error answer of the API."""
+    classes = (value for value in globals().values() if isinstance(value, type) and issubclass(value, HandidError))
+    known = next((candidate for candidate in classes if candidate.code == problem["code"]), HandidError)
+    error = known(
+        problem["detail"],
+        **{name: problem[name] for name in problem.keys() - {"type", "title", "status", "code", "detail"}},
+    )
+    error.status, error.code = problem["status"], problem["code"]
+    return error

@@ -24,7 +24,9 @@ def read_table(data: bytes, name: str, columns: Mapping[str, tuple[str, ...]]) -
             rows = _rows(text, delimiter)
             for _, (_, cells) in zip(range(HEADER_WITHIN), rows, strict=False):
                 if headings := _headings(cells, columns, name):
-                    return [(line, _row(line, cells, headings, columns, name)) for line, cells in rows if cells != headings]
+                    return [
+                        (line, _row(line, cells, headings, columns, name)) for line, cells in rows if cells != headings
+                    ]
     except UnicodeDecodeError as error:
         raise InvalidRequest(f"{name} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
     except csv.Error as error:
@@ -54,7 +56,9 @@ def _headings(cells: list[str], columns: Mapping[str, tuple[str, ...]], name: st
 
 def _row(line: int, cells: list[str], headings: list[str], required: Mapping[str, object], name: str) -> dict[str, str]:
     if any(cells[len(headings) :]):
-        raise InvalidRequest(f"Line {line} of {name} has more cells than the header. Quote cells that hold the separator.")
+        raise InvalidRequest(
+            f"Line {line} of {name} has more cells than the header. Quote cells that hold the separator."
+        )
     row = {heading: cell for heading, cell in zip(headings, cells, strict=False) if heading and cell}
     if missing := [column for column in required if column not in row]:
         raise InvalidRequest(f"Line {line} of {name} has no `{missing[0]}`. Fill it in, or delete the line.")

@@ -64,7 +64,13 @@ class Photo:
     @contextmanager
     def _upright(self, long_side: float) -> Iterator[Image.Image]:
         with stage("decode"), opened(self._data) as image:
-            image.draft(None, (math.ceil(image.width * long_side / self.long_side), math.ceil(image.height * long_side / self.long_side)))
+            image.draft(
+                None,
+                (
+                    math.ceil(image.width * long_side / self.long_side),
+                    math.ceil(image.height * long_side / self.long_side),
+                ),
+            )
             ImageOps.exif_transpose(image, in_place=True)
             yield image
 

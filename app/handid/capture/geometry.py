@@ -43,9 +43,14 @@ def centred(centre: Array, x_step: Array, y_step: Array, size: tuple[int, int]) 
     return np.c_[axes, centre - axes @ ((np.array(size) - 1) / 2)]  # type: ignore[no-any-return]
 
 
+def grid(height: int, width: int) -> Array:
+    """Each pixel's own (x, y)."""
+    return np.stack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)), axis=2)
+
+
 def fit_affine(source: Points, target: Points, weights: Array) -> Array:
     root = np.sqrt(weights)[:, None]
-    return np.linalg.lstsq(np.c_[source, np.ones(len(source))] * root, target * root, rcond=None)[0].T
+    return np.linalg.lstsq(np.c_[source, np.ones(len(source))] * root, target * root, rcond=None)[0].T  # type: ignore[no-any-return]
 
 
 class Pyramid:

@@ -11,6 +11,7 @@ from handid.capture.decode import Photo
 from handid.capture.geometry import Pyramid, perpendicular, unit
 from handid.capture.hand_model import FINGER_WIDTH, FINGERS, PALM_OUTLINE, Hand
 from handid.capture.landmarks import HandFinder
+from handid.capture.quality import refusal
 from handid.capture.regions import FINGER, PALM, Capture, Reading, Region, cut
 from handid.capture.side import palm_odds
 from handid.errors import WrongSide
@@ -47,7 +48,7 @@ def capture_hand(finder: HandFinder, photo: Photo, detail: float) -> Capture:
         readings.append((hands[0].mirrored(), _palm_and_fingers(image, hands[0].mirrored())))
         odds.append(palm_odds(readings[-1][0], readings[-1][1][0]) - 2)
     if max(odds) < 0:
-        raise WrongSide("This is the back of the hand. Show the palm.", advice=["show_palm"])
+        raise refusal(WrongSide, "show_palm")
     odds[0] += 1
     (hand, regions), *others = (readings[number] for number in np.argsort(odds)[::-1])
     alternatives: list[Reading] = [other.copy for _, other in others]

@@ -13,6 +13,7 @@ from handid.capture.geometry import Pyramid, perpendicular, unit
 from handid.capture.hand import cut_palm, locate, masked_to_skin, pose_advice
 from handid.capture.hand_model import FINGER_WIDTH, FINGERS, Hand
 from handid.capture.landmarks import HandFinder
+from handid.capture.quality import refusal
 from handid.capture.regions import KNUCKLE, Capture, Reading, Region, cut
 from handid.capture.side import palm_odds
 from handid.capture.skin import blur
@@ -50,7 +51,10 @@ def on_creases(image: Pyramid, pose: Pose) -> Pose:
     edges = np.abs(cv2.Sobel(log, -1, 0, 1)).sum(axis=2)[:, 28:-28].mean(axis=1).clip(0, 3)
     edges = blur(edges[:, None], 1.5)[:, 0]
     offsets = np.arange(SURVEY[1] - SURVEY_WIDTH) + SURVEY_WIDTH / 2 - middle_y
-    y = middle_y + offsets[(np.sqrt(edges[:-SURVEY_WIDTH] * edges[SURVEY_WIDTH:]) * np.exp(-(offsets**2) / 200)).argmax()]
+    y = (
+        middle_y
+        + offsets[(np.sqrt(edges[:-SURVEY_WIDTH] * edges[SURVEY_WIDTH:]) * np.exp(-(offsets**2) / 200)).argmax()]
+    )
 
     band = log[int(y) - 9 : int(y) + 11, :, 1]
     crossing = np.median(np.abs(cv2.Sobel(cv2.blur(band, (1, 5)), -1, 2, 0)), axis=0)
@@ -77,8 +81,8 @@ def capture_hand_back(finder: HandFinder, photo: Photo, detail: float) -> Captur
     image, (hand, *others) = locate(finder, photo, detail * KNUCKLE.height / COVERED / FINGER_WIDTH)
     regions = _knuckles_and_back(image, hand)
     if palm_odds(hand, regions[-1]) > 0:
-        raise WrongSide("This is the palm. Show the back of the hand.", advice=["show_back"])
-    alternatives: list[Reading] = [partial(_knuckles_and_back, image, other) for other in others]
+        raise refusal(WrongSide, "show_back")
+    alternatives: list[Reading] = [_knuckles_and_back(image, other).copy for other in others]
     return Capture(regions, alternatives, pose_advice(image, hand))
 
 

@@ -45,8 +45,9 @@ def _download(folder: Path, model_dir: Path) -> Path:
     result = subprocess.run([sys.executable, "-m", "pip", *arguments, "--dest", folder], capture_output=True, text=True)
     if result.returncode:
         raise SetupError(
-            f"The hand landmark models could not be fetched. On a machine with a network run `pip {' '.join(arguments)}` "
-            f"and put the file in {model_dir}. pip said: {result.stderr.strip()[-300:]}"
+            "The hand landmark models could not be fetched. On a machine with a network run "
+            f"`pip {' '.join(arguments)}` and put the file in {model_dir}. "
+            f"pip said: {result.stderr.strip()[-300:]}"
         )
     return next(folder.glob("*.whl"))
 

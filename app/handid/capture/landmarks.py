@@ -11,6 +11,7 @@ from handid.arrays import Array, Pixels
 from handid.capture import geometry, landmark_models
 from handid.capture.geometry import Pyramid, perpendicular, unit
 from handid.capture.hand_model import WRIST, Hand
+from handid.capture.quality import refusal
 from handid.capture.relight import Light, as_shot, evened, tinted
 from handid.errors import MultipleHands, NoHand
 from handid.names import Device
@@ -55,9 +56,9 @@ class HandFinder:
         found: list[tuple[Hand, Light]] = []
         for number, (view, light) in enumerate(_views(image)):
             seen = self._hands_in(image, view, light)
-            seen.sort(key=lambda sighting: sighting[0].length * sighting[0].presence**4, reverse=True)
+            seen.sort(key=lambda sighting: sighting[0].length * sighting[0].presence ** 4, reverse=True)
             if any(_is_rival(seen[0][0], other) for other, _ in seen[1:]):
-                raise MultipleHands("The photo shows more than one hand. Show one hand only.")
+                raise refusal(MultipleHands, "one_hand")
             if number == 0 and seen and seen[0][1]:
                 return [seen[0][0]]
             found += [(hand, light) for hand, _ in seen[:1]]
@@ -88,7 +89,9 @@ class HandFinder:
         """The models' mistakes, such as a thumb on the wrong side, seldom survive a mirror or another light."""
         window = _window_around(hand)
         for mirrored, other_light, zoom in ((True, light, 1.0), (True, evened, 1.2), (False, as_shot, 0.9)):
-            yield self._read(self._fine, image, replace(window, side=window.side * zoom, mirrored=mirrored), other_light)
+            yield self._read(
+                self._fine, image, replace(window, side=window.side * zoom, mirrored=mirrored), other_light
+            )
 
     def _detect(self, image: Pyramid, view: Array, light: Light) -> Iterator[_Window]:
         pixels = image.cut(view, (DETECTOR_SIDE, DETECTOR_SIDE), cv2.BORDER_CONSTANT)

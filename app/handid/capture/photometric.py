@@ -42,7 +42,11 @@ def _robust_fit(values: Array, levels: Array, lights: Array) -> Array:
             a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
             d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
             inverse = 1 / max(xx * a + xy * b + xz * c, 1e-60)
-            nx, ny, nz = (a * bx + b * by + c * bz) * inverse, (b * bx + d * by + e * bz) * inverse, (c * bx + e * by + f * bz) * inverse
+            nx, ny, nz = (
+                (a * bx + b * by + c * bz) * inverse,
+                (b * bx + d * by + e * bz) * inverse,
+                (c * bx + e * by + f * bz) * inverse,
+            )
         fitted[pixel] = nx, ny, nz
     return fitted
 

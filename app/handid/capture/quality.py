@@ -1,11 +1,13 @@
 """How well a capture will match, from 0 to 100, and what would make it better."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from handid.capture.regions import Region
 from handid.capture.skin import BRIGHTEST, blur
+from handid.errors import ImageRefused
 
 ADVICE = {
     "too_far": "Move closer: the hand is too small in the picture.",
@@ -16,15 +18,29 @@ ADVICE = {
     "no_texture": "Too little skin with lines on it is visible. Show bare skin, with nothing over it.",
     "open_hand": "Open your hand and hold the fingers straight.",
     "face_camera": "Hold the hand flat, square to the camera.",
+    "show_palm": "This is the back of the hand. Show the palm.",
+    "show_back": "This is the palm. Show the back of the hand.",
+    "one_hand": "The photo shows more than one hand. Show one hand only.",
     "whole_hand": "Keep the whole hand in the picture.",
 }
 ADVISE_BELOW = 0.6
+
+
+def refusal(error: type[ImageRefused], *advice: str, **fields: object) -> ImageRefused:
+    return error(" ".join(ADVICE[code] for code in advice[:2]), advice=_spelled_out(advice), **fields)
+
+
+def _spelled_out(advice: Sequence[str]) -> list[dict[str, str]]:
+    return [{"code": code, "message": ADVICE[code]} for code in advice]
 
 
 @dataclass(frozen=True)
 class Quality:
     value: int
     advice: list[str]  # keys of ADVICE, most pressing first
+
+    def described(self) -> dict[str, object]:
+        return {"quality": self.value, "advice": _spelled_out(self.advice)}
 
 
 def measure(region: Region) -> dict[str, float]:
@@ -34,7 +50,9 @@ def measure(region: Region) -> dict[str, float]:
     # Three octaves: grain, the lines that are matched, and folds.
     detail = skin.detail[core]
     fine, middle = blur(detail, 0.8), blur(detail, 1.8)
-    grain, lines, folds = (np.abs(band[valid]).mean() if valid.any() else 0 for band in (detail - fine, fine - middle, middle))
+    grain, lines, folds = (
+        np.abs(band[valid]).mean() if valid.any() else 0 for band in (detail - fine, fine - middle, middle)
+    )
     return {
         "area": float(valid.mean()),
         "resolution": region.resolution,

@@ -97,7 +97,7 @@ def cut(image: Pyramid, name: str, shape: Shape, frame: Array, skin: Points | No
     for polygon in (UNIT_SQUARE * (image.size - 1), skin):
         if polygon is not None:
             corners = geometry.apply(geometry.invert(frame), polygon).round().clip(-30_000, 30_000).astype(np.int32)
-            mask &= cv2.fillPoly(np.zeros_like(mask), [corners], 1)
+            mask &= cv2.fillPoly(np.zeros_like(mask), [corners], 1) > 0
     core = UNIT_SQUARE * (shape.width, shape.height) + shape.margin - 0.5
     outline = (geometry.apply(frame, core) + 0.5) / image.size
     return Region(name, shape, pixels, mask, outline, geometry.scale_of(frame))

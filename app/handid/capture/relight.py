@@ -27,4 +27,4 @@ def tinted(pixels: Pixels) -> Array:
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     darkest, brightest = np.percentile(grey[grey > 0], [1, 99]) * (0.8, 1) if grey.any() else (0, 1)
     stretched = ((grey - darkest) / (brightest - darkest)).clip(0, 1).astype(np.float32)
-    return stretched[..., None] ** SKIN_GAMMAS  # type: ignore[no-any-return]
+    return stretched[..., None] ** SKIN_GAMMAS

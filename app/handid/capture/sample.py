@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from handid.names import Surface
 
 
-
 @dataclass(frozen=True)
 class Sample:
     """One image file or, for the 3D kinds, either one for each light or one map of the surface."""

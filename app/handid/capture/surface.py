@@ -74,7 +74,9 @@ def _checked(lights: Sequence[Sequence[float]], images: int) -> Array:
     directions: Array = np.array(lights) / np.linalg.norm(lights, axis=1, keepdims=True)
     spread = np.linalg.svd(directions, compute_uv=False)
     if spread[2] < LEAST_LIGHT_SPREAD * spread[0]:
-        raise InvalidRequest("The lights are coplanar, which leaves the surface undetermined. Put them around the camera.")
+        raise InvalidRequest(
+            "The lights are coplanar, which leaves the surface undetermined. Put them around the camera."
+        )
     return directions
 
 

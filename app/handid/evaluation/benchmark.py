@@ -49,7 +49,12 @@ def run(recogniser: Recogniser, dataset: Dataset, options: Options, progress: Pr
         runner = Runner(method, dataset, lambda share, number=number: progress((number + share) / len(methods)))  # type: ignore[misc]
         figures, trial = _measure(runner, splits, calibrated=name == "handid")
         first = first or trial
-        settings = {"method": name, "kind": options.kind, "protocol": options.protocol, "segmentation": method.segmentation}
+        settings = {
+            "method": name,
+            "kind": options.kind,
+            "protocol": options.protocol,
+            "segmentation": method.segmentation,
+        }
         results.append({**settings, "identities": len({entry.identity for entry in dataset.entries}), **figures})
     assert first
     return Outcome({**results[0], "others": results[1:]}, first)
@@ -67,7 +72,9 @@ def method_named(name: names.Method, recogniser: Recogniser, options: Options) -
 def _measure(runner: Runner, splits: list[Split], calibrated: bool) -> tuple[Figures, Trial]:
     start, folds, first = time.perf_counter(), [], None
     for split, views in zip(splits, runner.scores(splits), strict=True):
-        regions = {name: Pairs(split.trial(scores.copy())).headline() for name, scores in views.items() if name != HEADLINE}
+        regions = {
+            name: Pairs(split.trial(scores.copy())).headline() for name, scores in views.items() if name != HEADLINE
+        }
         pairs = Pairs(split.trial(views[HEADLINE]))
         first = first or pairs.trial
         folds.append(
@@ -91,7 +98,9 @@ def _findings(runner: Runner) -> Figures:
     refused = {entry.name: refusal for (entry, _), refusal in runner.refusals.items()}
     stages = dict.fromkeys(name for seconds in runner.probe_seconds for name in seconds)
     return {
-        "refused": [{"file": name, "code": refused[name].code, "detail": refused[name].detail} for name in sorted(refused)],
+        "refused": [
+            {"file": name, "code": refused[name].code, "detail": refused[name].detail} for name in sorted(refused)
+        ],
         "identical_files": [group for group in same_content.values() if len(group) > 1],
         "milliseconds_per_probe": {
             name: 1000 * float(np.mean([seconds.get(name, 0) for seconds in runner.probe_seconds])) for name in stages

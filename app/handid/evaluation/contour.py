@@ -1,5 +1,7 @@
 """The papers' own segmentations, for a plain background: a hand by its contour, a knuckle by its edges."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from scipy.signal import find_peaks
@@ -23,14 +25,18 @@ def _working_grey(data: bytes) -> tuple[Pyramid, Array, Array]:
     image = Pyramid(Photo(data).pixels(2 * WORKING_SIDE))
     step = image.size.max() / WORKING_SIDE
     frame = geometry.scaling(step)
-    return image, frame, cv2.cvtColor(image.cut(frame, tuple(np.ceil(image.size / step).astype(int))), cv2.COLOR_RGB2GRAY)
+    return (
+        image,
+        frame,
+        cv2.cvtColor(image.cut(frame, tuple(np.ceil(image.size / step).astype(int))), cv2.COLOR_RGB2GRAY),
+    )
 
 
 def _otsu_mask(grey: Array) -> Array:
     ground = np.median(np.r_[grey[0], grey[-1], grey[:, 0], grey[:, -1]])
     # The root keeps a shaded finger on the hand's side of the threshold.
     contrast = np.sqrt(255 * np.maximum(grey - ground if ground < 128 else ground - grey, 0))
-    return cv2.threshold(contrast.astype(np.uint8), 0, 1, cv2.THRESH_OTSU)[1]
+    return cv2.threshold(contrast.astype(np.uint8), 0, 1, cv2.THRESH_OTSU)[1]  # type: ignore[no-any-return]
 
 
 def kirsch(grey: Array) -> Array:
@@ -43,12 +49,10 @@ def kirsch(grey: Array) -> Array:
 
 
 def _hand_mask(grey: Array) -> tuple[Array, Points]:
-    """Otsu's mask, combined with Kirsch edges."""
+    """Otsu's mask, less the strongest Kirsch edges, which parts the fingers from pegs and from each other."""
     mask, edges = _otsu_mask(grey), kirsch(grey)
-    strong = edges > np.quantile(edges, 0.96)
-    # Edges bridge the gap that a ring leaves in the mask; taking them off its rim afterwards parts fingers from pegs.
-    mask = cv2.erode(mask | strong, np.ones((3, 3), np.uint8))
-    mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    mask &= edges <= np.quantile(edges, 0.993)
+    mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7)))
     outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     if not outlines:
         raise NoHand(NO_OUTLINE)
@@ -66,14 +70,16 @@ def _valleys(mask: Array, outline: Points) -> Points:
     if len(tips) < 4:
         raise NoHand(NO_OUTLINE)
     ends = np.r_[tips, tips[0] + len(outline)]
-    valleys = outline[[(start + np.roll(reach, -start)[: end - start].argmin()) % len(outline) for start, end in zip(ends, ends[1:], strict=False)]]
+    valleys = outline[
+        [(start + np.roll(reach, -start)[: end - start].argmin()) % len(outline) for start, end in pairwise(ends)]
+    ]
     triples = [np.arange(first, first + 3) % len(tips) for first in range(len(tips))]
     chosen = min(triples, key=lambda triple: np.linalg.norm(np.diff(valleys[triple], axis=0), axis=1).max())
     if not 0.5 * radius < np.linalg.norm(valleys[chosen[0]] - valleys[chosen[2]]) < 1.8 * radius:
         raise NoHand(NO_OUTLINE)
     # The index finger reaches further than the little one.
     index_first = reach[tips[chosen[0]]] > reach[tips[(chosen[2] + 1) % len(tips)]]
-    return valleys[chosen if index_first else chosen[::-1]]  # type: ignore[no-any-return]
+    return valleys[chosen if index_first else chosen[::-1]]
 
 
 def capture_hand(data: bytes) -> Capture:

@@ -39,13 +39,17 @@ class Dataset:
     read: Callable[[str], bytes]
 
 
+def is_image(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES
+
+
 def in_natural_order(name: str) -> list[object]:
     """A sort key that puts 2 before 10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
 
 
 def load(files: Files, *, stacks: bool = False, manifest: bytes | None = None, pattern: str | None = None) -> Dataset:
-    images = sorted((name for name in files.names if PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES), key=in_natural_order)
+    images = sorted((name for name in files.names if is_image(name)), key=in_natural_order)
     samples = defaultdict(list)
     for name in images:
         samples[str(PurePosixPath(name).parent) if stacks else name].append(name)
@@ -100,8 +104,8 @@ def _by_pattern(pattern: str, names: list[str]) -> Iterator[tuple[str, Label]]:
 def _expression(pattern: str) -> str:
     if pattern.count("{identity}") != 1 or pattern.count("{session}") > 1 or pattern.count("*") > 3 or "**" in pattern:
         raise InvalidRequest(
-            f"A pattern is one of {', '.join(READY_PATTERNS)}, or a path with one {{identity}}, at most one {{session}} "
-            "and at most three *, such as {identity}_*.jpg."
+            f"A pattern is one of {', '.join(READY_PATTERNS)}, or a path with one {{identity}}, "
+            "at most one {session} and at most three *, such as {identity}_*.jpg."
         )
     wildcards = {"{identity}": "(?P<identity>[^/]+)", "{session}": "(?P<session>[^/]+?)", "*": "[^/]*"}
     return "".join(wildcards.get(part, re.escape(part)) for part in re.split(r"(\{identity\}|\{session\}|\*)", pattern))
@@ -118,7 +122,9 @@ def _by_manifest(manifest: bytes, root: str, names: list[str]) -> Iterator[tuple
         row = {heading.casefold(): unicodedata.normalize("NFC", cell) for heading, cell in row.items()}
         name = known.get(str(PurePosixPath(root + row["image"].replace("\\", "/"))))
         if name is None:
-            raise InvalidRequest(f"Line {line} of the manifest names {row['image']!r}, which is no image of the data set.")
+            raise InvalidRequest(
+                f"Line {line} of the manifest names {row['image']!r}, which is no image of the data set."
+            )
         if name not in identities:
             yield name, (row["identity"], row.get("session", ""))
         if identities.setdefault(name, row["identity"]) != row["identity"]:

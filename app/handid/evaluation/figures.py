@@ -57,7 +57,9 @@ class Pairs:
             "impostor_pairs": len(self.impostor),
             "d_prime": metrics.d_prime(self.genuine, self.impostor),
             "fnir_at_fpir": {
-                name: metrics.fnir_at_fpir(self.mates, self.best_strangers, rate) if rate * len(self.mates) >= 1 else None
+                name: metrics.fnir_at_fpir(self.mates, self.best_strangers, rate)
+                if rate * len(self.mates) >= 1
+                else None
                 for name, rate in FPIRS.items()
             },
             "roc": {"far": fars.tolist(), "gar": [self.roc.gar_at(far) for far in fars]},
@@ -74,12 +76,18 @@ class Pairs:
         found, mistaken = (self.mates >= identify) & (self.ranks == 1), self.best_strangers >= identify
         return {
             "verify": {"threshold": verify, "false_reject": float(np.mean(self.genuine < verify)), "false_accept": far},
-            "identify": {"threshold": identify, "false_negative": float(np.mean(~found)), "false_positive": float(np.mean(mistaken))},
+            "identify": {
+                "threshold": identify,
+                "false_negative": float(np.mean(~found)),
+                "false_positive": float(np.mean(mistaken)),
+            },
             "false_match_rate_at_score": dict(zip(map(str, PROMISED_SCORES), at_scores, strict=True)),
         }
 
     def _gars(self, roc: Roc) -> dict[str, float | None]:
-        return {name: roc.gar_at(far) if round(far * len(self.impostor), 9) >= 1 else None for name, far in FARS.items()}
+        return {
+            name: roc.gar_at(far) if round(far * len(self.impostor), 9) >= 1 else None for name, far in FARS.items()
+        }
 
     def _impostor_sample(self, rng: np.random.Generator) -> Array:
         """Rows of score, weight, probe identity and gallery identity: every high score, and a sample of the rest."""
@@ -103,10 +111,16 @@ class Pairs:
             impostor_weights, searchers = weights * times[rows] * times[columns], times[self.searchers.astype(int)]
             if impostor_weights.any() and searchers.any():
                 roc = Roc.of(self.genuine, scores, times[self.owners], impostor_weights)
-                rounds.append([roc.eer, np.average(self.ranks == 1, weights=searchers), *map(roc.gar_at, FARS.values())])
-        eer, rank1, *gars = np.quantile(rounds, [0.025, 0.975], axis=0).T.tolist() if rounds else [None] * (2 + len(FARS))
+                rounds.append(
+                    [roc.eer, np.average(self.ranks == 1, weights=searchers), *map(roc.gar_at, FARS.values())]
+                )
+        eer, rank1, *gars = (
+            np.quantile(rounds, [0.025, 0.975], axis=0).T.tolist() if rounds else [None] * (2 + len(FARS))
+        )
         measured = self._gars(self.roc)
-        gars_by_far = {name: None if measured[name] is None else interval for name, interval in zip(FARS, gars, strict=True)}
+        gars_by_far = {
+            name: None if measured[name] is None else interval for name, interval in zip(FARS, gars, strict=True)
+        }
         return {"eer": eer, "rank1": rank1 if self.trial.rank1 is None else None, "gar_at_far": gars_by_far}
 
     def _suspects(self) -> list[Figures]:
@@ -116,7 +130,10 @@ class Pairs:
         if not typical > usual > -np.inf:
             return []  # the method tells too little apart to question the labels
         suspects: dict[tuple[int, ...], str] = {}
-        far_above = max(typical - (typical - usual) / 4, self.impostor[len(self.impostor) // 2] + 3 * (usual - self.impostor[len(self.impostor) // 2]))
+        far_above = max(
+            typical - (typical - usual) / 4,
+            self.impostor[len(self.impostor) // 2] + 3 * (usual - self.impostor[len(self.impostor) // 2]),
+        )
         for identity, row in zip(self.rows, self.trial.scores, strict=True):
             for other in self.columns[(row >= far_above) & (self.columns != identity)][:MOST_SUSPECTS]:
                 suspects[tuple(sorted((identity, other)))] = "They match like one hand."

@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -33,6 +34,12 @@ def in_folder(folder: Path, *, confined: bool = False) -> Files:
     inside = (path for path in paths if not confined or path.resolve().is_relative_to(folder.resolve()))
     names = [name for path in inside if not is_stray(name := path.relative_to(folder).as_posix())]
     return Files(names, lambda name: read_image(folder / name))
+
+
+def as_spelled_on_disk(path: Path) -> Path:
+    """A Mac's file names and a spreadsheet spell the same accent differently."""
+    spellings = (Path(unicodedata.normalize(form, str(path))) for form in ("NFC", "NFD"))
+    return next((spelling for spelling in (path, *spellings) if os.path.exists(spelling)), path)  # noqa: PTH110
 
 
 def read_image(path: Path) -> bytes:

@@ -24,7 +24,8 @@ from handid.pipeline.statistics import Statistics, shipped_statistics
 LEAST_IDENTITIES = 30
 MOST_IDENTITIES, PROBES_EACH = 400, 2
 NEAR_MISS_SHARE = 0.03  # of strangers' pairs get a closer look
-MOST_LOOKS = 600  # closer looks at strangers in each set, besides as many at the very highest
+TOLL_QUANTILE = 0.7
+MOST_LOOKS = 200  # closer looks at strangers in each set, besides as many at the very highest
 SAME_HAND = 14  # deviations; no stranger gets there, so such a pair is one hand under two names
 MEAN_MAP_PRIOR = 20  # images' worth of pull towards zero
 
@@ -52,11 +53,17 @@ def calibrate(matcher: Matcher, sets: list[Captures]) -> Calibration:
     strangers = [_Strangers(matcher, captures) for captures in sets]
     centres = np.max([np.median(one.evidence, axis=0) for one in strangers], axis=0)
     spreads = np.mean([np.subtract(*np.quantile(one.evidence, [0.84, 0.5], axis=0)) for one in strangers], axis=0)
-    draft = Calibration(centres.round(3).tolist(), spreads.clip(0.3).round(3).tolist(), -np.inf, [0], [0], 10)
+    draft = Calibration(centres.round(3).tolist(), spreads.clip(0.3).round(3).tolist(), -np.inf, [], [0], [0], 1)
     matcher = Matcher(matcher.model_version, matcher.parts, draft)
     near_miss = float(np.mean([np.quantile(matcher.fused(one.evidence), 1 - NEAR_MISS_SHARE) for one in strangers]))
-    fused, scores, slope = fit_tail([one.after_closer_looks(matcher, near_miss) for one in strangers])
-    return replace(draft, near_miss=round(near_miss, 3), fused=fused, scores=scores, slope=slope)
+    gains = [one.look_closer(matcher, near_miss) for one in strangers]
+    tolls = np.quantile(np.concatenate(gains), TOLL_QUANTILE, axis=0).clip(0).round(3)
+    fused, scores, slope = fit_tail(
+        [matcher.fused(one.evidence + np.maximum(one.gains - tolls, 0)) for one in strangers]
+    )
+    return replace(
+        draft, near_miss=round(near_miss, 3), look_tolls=tolls.tolist(), fused=fused, scores=scores, slope=slope
+    )
 
 
 class _Strangers:
@@ -64,50 +71,71 @@ class _Strangers:
 
     def __init__(self, matcher: Matcher, captures: Captures) -> None:
         enrolled = dict(reversed(captures))
-        self.probes = [(identity, capture) for identity, capture in captures if capture is not enrolled[identity]] or captures
+        self.probes = [
+            (identity, capture) for identity, capture in captures if capture is not enrolled[identity]
+        ] or captures
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            self.templates = matcher.format.read(list(pool.map(lambda one: matcher.template(matcher.probe(one)), enrolled.values())))
-            evidence = np.array(list(pool.map(lambda probe: matcher.evidence(matcher.probe(probe[1]).first, self.templates), self.probes)))
+            self.templates = matcher.format.read(
+                list(pool.map(lambda one: matcher.template(matcher.probe(one)), enrolled.values()))
+            )
+            evidence = np.array(
+                list(
+                    pool.map(lambda probe: matcher.evidence(matcher.probe(probe[1]).first, self.templates), self.probes)
+                )
+            )
         different = np.array([identity for identity, _ in self.probes])[:, None] != list(enrolled)
-        same_side = np.array([capture.regions[0].mirrored for _, capture in self.probes])[:, None] == self.templates.mirrored
+        same_side = (
+            np.array([capture.regions[0].mirrored for _, capture in self.probes])[:, None] == self.templates.mirrored
+        )
         lead = evidence[..., 0] - np.median(evidence[..., 0])
         self.pairs = np.argwhere(different & same_side & (lead < SAME_HAND * np.quantile(lead, 0.84)))
         self.evidence = evidence[*self.pairs.T]
 
-    def after_closer_looks(self, matcher: Matcher, near_miss: float) -> Array:
-        """The highest pairs are all looked at. Of the other near misses some are, and lend their gain to the rest."""
-        fused = matcher.fused(self.evidence)
-        near = np.argsort(-fused)[: np.count_nonzero(fused >= near_miss)]
-        looked = np.unique(np.r_[np.arange(min(MOST_LOOKS, len(near))), np.linspace(0, len(near) - 1, min(MOST_LOOKS, len(near)))].astype(int))
+    def look_closer(self, matcher: Matcher, near_miss: float) -> Array:
+        """Set `gains`, and give those that were measured.
 
-        def gain(pair: int) -> float:
+        The highest pairs are all looked at. Of the other near misses some are, and lend their gain to the rest.
+        """
+        fused = matcher.fused(self.evidence)
+        near = np.argsort(-fused)[: max(np.count_nonzero(fused >= near_miss), 1)]
+        looks = min(MOST_LOOKS, len(near))
+        looked = np.unique(np.r_[np.arange(looks), np.linspace(0, len(near) - 1, looks)].astype(int))
+
+        def gain(pair: int) -> Array:
             row, column = self.pairs[pair]
-            reading = matcher.probe(self.probes[row][1]).first
-            comparison = Comparison(0, 0, self.evidence[pair], reading, 0, self.templates, column)
-            matcher.look_closer(comparison, np.inf)
-            return float(matcher.fused(comparison.evidence[None])[0] - fused[pair])
+            comparison = Comparison(
+                0, 0, self.evidence[pair], matcher.probe(self.probes[row][1]).first, 0, self.templates, column
+            )
+            return np.max(list(matcher.refits(comparison)), axis=0) - self.evidence[pair]  # type: ignore[no-any-return]
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            gains = np.array(list(pool.map(gain, near[looked])))
-        fused[near] += gains[np.searchsorted(looked, np.arange(len(near)))]
-        return fused
+            measured = np.array(list(pool.map(gain, near[looked])))
+        self.gains = np.zeros_like(self.evidence)
+        self.gains[near] = measured[np.searchsorted(looked, np.arange(len(near)))]
+        return measured
 
 
 def fit_to_camera(recogniser: Recogniser, kind: Kind, dataset: Dataset) -> Statistics:
-    """Whitening and mean maps come from a third of the identities and calibration from the rest, which they do not flatter."""
+    """A third of the identities give whitening and mean maps. The rest, whom those do not flatter, calibrate."""
     captures = captures_of(recogniser, kind, dataset)
     identities = sorted({identity for identity, _ in captures})
     if len(identities) < LEAST_IDENTITIES:
-        raise InvalidRequest(f"Fitting needs usable images of {LEAST_IDENTITIES} or more hands; there are {len(identities)}.")
+        raise InvalidRequest(
+            f"Fitting needs usable images of {LEAST_IDENTITIES} or more hands; there are {len(identities)}."
+        )
     describing = set(identities[::3])
     statistics = shipped_statistics(kind)
     examples = [capture for identity, capture in captures if identity in describing]
     statistics = replace(statistics, arrays=_whitenings(recogniser.matcher_for(statistics), examples))
-    statistics = replace(statistics, arrays=statistics.arrays | _mean_maps(recogniser.matcher_for(statistics), examples))
+    statistics = replace(
+        statistics, arrays=statistics.arrays | _mean_maps(recogniser.matcher_for(statistics), examples)
+    )
     others = [(identity, capture) for identity, capture in captures if identity not in describing]
     calibration = calibrate(recogniser.matcher_for(statistics), [others])
     # A small set sees little of the tail, so it may make the shipped extrapolation more careful but never less.
-    return replace(statistics, calibration=replace(calibration, slope=min(calibration.slope, statistics.calibration.slope)))
+    return replace(
+        statistics, calibration=replace(calibration, slope=min(calibration.slope, statistics.calibration.slope))
+    )
 
 
 def _whitenings(matcher: Matcher, captures: list[Capture]) -> dict[str, Array]:
@@ -117,7 +145,9 @@ def _whitenings(matcher: Matcher, captures: list[Capture]) -> dict[str, Array]:
         for capture in captures[:: len(captures) // 150 + 1]:
             skin = capture.regions[0].skin
             window = steps_with_skin(skin.valid)
-            vectors.append(layer.raw(skin.lines, window)[skin.valid[STEP - 1 :: STEP, STEP - 1 :: STEP][window] > 0][::3])
+            vectors.append(
+                layer.raw(skin.lines, window)[skin.valid[STEP - 1 :: STEP, STEP - 1 :: STEP][window] > 0][::3]
+            )
         whitenings[layer.network.name] = whitening(np.concatenate(vectors), layer.network.channels)
     return whitenings
 
@@ -126,7 +156,9 @@ def _mean_maps(matcher: Matcher, captures: list[Capture]) -> dict[str, Array]:
     maps = {}
     for number, part in enumerate(matcher.parts):
         for layer in part.layers:
-            total = np.zeros((part.shape.padded[1] // STEP, part.shape.padded[0] // STEP, layer.network.channels), np.float32)
+            total = np.zeros(
+                (part.shape.padded[1] // STEP, part.shape.padded[0] // STEP, layer.network.channels), np.float32
+            )
             for skin in (capture.regions[number].skin for capture in captures):
                 window = steps_with_skin(skin.valid)
                 total[window] += layer.whitened(skin.lines, window)

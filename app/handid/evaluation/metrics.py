@@ -19,7 +19,13 @@ class Roc:
     gar: Array
 
     @classmethod
-    def of(cls, genuine: Array, impostor: Array, genuine_weights: Array | None = None, impostor_weights: Array | None = None) -> "Roc":
+    def of(
+        cls,
+        genuine: Array,
+        impostor: Array,
+        genuine_weights: Array | None = None,
+        impostor_weights: Array | None = None,
+    ) -> "Roc":
         """From scores in rising order."""
         # The curve only turns at a genuine score: just above it and on it.
         corners = np.unique(genuine[genuine > -np.inf])[::-1]

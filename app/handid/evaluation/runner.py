@@ -39,7 +39,9 @@ class Runner:
         if len(splits) > 1 and not self._method.learns:
             yield from self._scored_once(splits)
             return
-        self._total = sum(len(split.enrolled) + len(split.probes) + 2 * len(split.training) * self._method.learns for split in splits)
+        self._total = sum(
+            len(split.enrolled) + len(split.probes) + 2 * len(split.training) * self._method.learns for split in splits
+        )
         for split in splits:
             if self._method.learns:
                 self._fit(split.training)
@@ -57,7 +59,9 @@ class Runner:
         self._prepared |= self.each(training, True, lambda prepared: prepared)
         if usable := [entry for entry in training if entry in self._prepared]:
             samples, identities = [self._prepared[entry] for entry in usable], [entry.identity for entry in usable]
-            self._method.fit(samples, identities, lambda share: self._progress((self._done + share * len(training)) / self._total))
+            self._method.fit(
+                samples, identities, lambda share: self._progress((self._done + share * len(training)) / self._total)
+            )
         else:
             raise self._nothing_usable()
         self._done += len(training)
@@ -83,7 +87,9 @@ class Runner:
         """What `use` makes of each sample that is not refused."""
         return dict(self._results(entries, enrolling, use))
 
-    def _results(self, entries: list[Entry], enrolling: bool, use: Callable[[Any], Result]) -> Iterator[tuple[Entry, Result]]:
+    def _results(
+        self, entries: list[Entry], enrolling: bool, use: Callable[[Any], Result]
+    ) -> Iterator[tuple[Entry, Result]]:
         def attempt(entry: Entry) -> list[Result]:
             with timing.recording() as seconds:
                 start = time.perf_counter()

@@ -20,10 +20,11 @@ def short_codes(lines: Array, shape: Shape, reach: tuple[int, int] = (0, 0)) -> 
     field = np.dstack([blur(share, 1.6) - blur(share, 3.2) for share in direction_shares(lines)]) > 0
 
     spacing = np.sqrt(shape.width * shape.height * DIRECTIONS / BITS)
-    y, x = (
-        (shape.margin + np.linspace(4, side - 8, int(side / spacing)))[None] + QUERY_STEP * np.arange(-far, far + 1)[:, None]
-        for side, far in zip((shape.height, shape.width), reach, strict=True)
-    )
-    y, x = ((places / 4).round().astype(int).clip(0, size - 1) for places, size in zip((y, x), field.shape, strict=False))
+
+    def places(side: int, far: int) -> Array:
+        pixels = np.linspace(4, side - 8, int(side / spacing)) + QUERY_STEP * np.arange(-far, far + 1)[:, None]
+        return ((shape.margin + pixels) / 4).round().astype(int).clip(0, (side + 2 * shape.margin) // 4 - 1)
+
+    y, x = places(shape.height, reach[0]), places(shape.width, reach[1])
     bits = field[y[:, None, :, None], x[None, :, None, :]].reshape(len(y) * len(x), -1)
     return np.packbits(np.pad(bits, ((0, 0), (0, BITS - bits.shape[1]))), axis=1)

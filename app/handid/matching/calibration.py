@@ -15,13 +15,14 @@ class Calibration:
     centres: list[float]  # of strangers' evidence in each region
     spreads: list[float]
     near_miss: float  # the fused evidence from which a pair earns a closer look
+    look_tolls: list[float]  # what a closer look gains a stranger in each region; it is taken off again
     fused: list[float]  # rising fused evidence
     scores: list[float]  # and the score of each
     slope: float  # points of score for each unit of evidence past the last of them
     sets: list[str] = field(default_factory=list)  # that it was measured on
 
     def score(self, fused: Array) -> Array:
-        return np.interp(fused, self.fused, self.scores) + self.slope * np.maximum(fused - self.fused[-1], 0)  # type: ignore[no-any-return]
+        return np.interp(fused, self.fused, self.scores) + self.slope * np.maximum(fused - self.fused[-1], 0)
 
 
 def fuse(standardised: Array, weights: Array) -> Array:

@@ -96,7 +96,7 @@ class ShiftedMap:
         layout = self.layout
         if words.shape[1:] != (layout.layers, layout.rows, layout.columns) or valid.shape != words[:, 0].shape:
             raise ValueError(f"Maps of shape {words.shape} do not fit {layout}")
-        words, valid = np.require(words, np.uint64, "CAW"), np.require(valid, bool, "CAW")
+        words, valid = np.require(words, np.uint64, ["C", "A", "W"]), np.require(valid, bool, ["C", "A", "W"])
         volume = self._empty_volume() if volume is None else volume
         return kernel.compare(self._table, words, valid, layout.parents, layout.tolls, layout.floor, volume)
 

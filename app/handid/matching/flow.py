@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from handid.arrays import Array
+from handid.capture.geometry import grid
 from handid.capture.regions import Shape
 from handid.matching.elastic import Alignment
 
@@ -16,7 +17,7 @@ def source_places(alignment: Alignment, shape: Shape) -> Array:
     width, height = shape.padded
     weights = np.maximum(alignment.agreement - CHANCE_AGREEMENT, 1e-3) ** 2
     centres = alignment.centres + shape.margin
-    nodes = (np.dstack(np.indices((height // GRID, width // GRID))[::-1]).reshape(-1, 2) + 0.5) * GRID - 0.5
+    nodes = (grid(height // GRID, width // GRID).reshape(-1, 2) + 0.5) * GRID - 0.5
 
     def affine_terms(points: Array) -> Array:
         return np.c_[(points - np.array(shape.padded) / 2) / 64, np.ones(len(points))]  # type: ignore[no-any-return]
@@ -27,4 +28,4 @@ def source_places(alignment: Alignment, shape: Shape) -> Array:
     nearness = np.exp(-((nodes[:, None] - centres) ** 2).sum(axis=2) / (2 * GRID**2)) * weights
     local = nearness @ (alignment.shifts - terms @ trend) / (nearness.sum(axis=1, keepdims=True) + weights.mean() / 2)
     shifts = (affine_terms(nodes) @ trend + local).reshape(height // GRID, width // GRID, 2).astype(np.float32)
-    return cv2.resize(shifts, shape.padded) + np.dstack(np.indices((height, width), np.float32)[::-1])  # type: ignore[no-any-return]
+    return cv2.resize(shifts, shape.padded) + grid(height, width)  # type: ignore[no-any-return]

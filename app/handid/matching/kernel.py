@@ -10,7 +10,9 @@ NO_SHIFT = -30_000  # fills the places beyond the reach; lower than any agreemen
 
 
 @compiled
-def compare(table: Array, words: Array, valid: Array, parents: Array, tolls: Array, floor: Array, volume: Array) -> Array:
+def compare(
+    table: Array, words: Array, valid: Array, parents: Array, tolls: Array, floor: Array, volume: Array
+) -> Array:
     """For each stored map: the best agreement, and the sums of its blocks' chance deviations and of their squares.
 
     `volume` is left holding the last map's agreement for every block and group at every shift.
@@ -32,7 +34,9 @@ def compare(table: Array, words: Array, valid: Array, parents: Array, tolls: Arr
                     for layer in range(layers):
                         word, start = words[sample, layer, row, column], mask + (1 + 16 * layer) * plane
                         for at in range(0, size, simd.SPAN):
-                            simd.add_word((volume, block + at, table, start + at, mask + at, plane, word, simd.DIFFERING_BITS))
+                            simd.add_word(
+                                (volume, block + at, table, start + at, mask + at, plane, word, simd.DIFFERING_BITS)
+                            )
         for block in range(blocks):
             squares = 0
             for at in range(0, size, simd.SPAN):

@@ -20,7 +20,6 @@ from handid.timing import stage
 
 SURE = 75.0  # a match this strong ends the search, unless the caller's threshold is higher
 CLOSER_LOOKS = 3
-SECOND_LOOK_SCORE = 25.0
 DOUBT_BESIDE_SURE = 35.0  # once someone matches surely, only a pair this strong could be a second record of theirs
 
 
@@ -55,7 +54,9 @@ class EncodedRegion:
         """The region warped onto one stored map and encoded again."""
         places = flow.source_places(self.shifted.align(words, valid), self.part.shape)
         lines = cv2.remap(self.lines, places[..., 0], places[..., 1], cv2.INTER_CUBIC)
-        return EncodedRegion(self.part, lines, cv2.remap(self.valid, places[..., 0], places[..., 1], cv2.INTER_NEAREST), self.mirrored)
+        return EncodedRegion(
+            self.part, lines, cv2.remap(self.valid, places[..., 0], places[..., 1], cv2.INTER_NEAREST), self.mirrored
+        )
 
 
 Encoded = list[EncodedRegion]
@@ -146,19 +147,25 @@ class Matcher:
         return sorted(ranked, key=lambda comparison: -comparison.score)
 
     def look_closer(self, comparison: Comparison, sure: float = SURE) -> None:
-        """If the pair is a near miss, warp the probe onto the stored sample and keep whatever that gains."""
+        """If the pair is a near miss, warp the probe onto the stored sample and keep what that gains beyond chance."""
         if self.fused(comparison.evidence[None])[0] < self.calibration.near_miss:
             return
+        before = comparison.evidence
+        for evidence in self.refits(comparison):
+            comparison.evidence = np.maximum(comparison.evidence, evidence - self.calibration.look_tolls)
+            comparison.score = float(self._scores(comparison.evidence[None], comparison.handicap)[0])
+            if comparison.score >= sure or (comparison.evidence == before).all():
+                break
+
+    def refits(self, comparison: Comparison) -> Iterator[Array]:
+        """The pair's evidence after one round of warping, and then after another."""
         stored, reading = comparison.templates[comparison.row : comparison.row + 1], comparison.reading
         for _ in range(2):
             reading = [
                 region.refitted(words[0], valid[0]) if region.part.leads else region
                 for region, (words, valid) in zip(reading, stored.regions, strict=True)
             ]
-            comparison.evidence = np.maximum(comparison.evidence, self.evidence(reading, stored)[0])
-            comparison.score = float(self._scores(comparison.evidence[None], comparison.handicap)[0])
-            if not SECOND_LOOK_SCORE <= comparison.score < sure:
-                break
+            yield self.evidence(reading, stored)[0]
 
     def _scores(self, evidence: Array, handicap: float) -> Array:
         return np.maximum(self.calibration.score(self.fused(evidence)) - handicap, 0)

@@ -77,7 +77,9 @@ def _step(result: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 @_step(types.void)
-def add_word(v: Vectors, totals: Any, to: Any, table: Any, start: Any, mask: Any, plane: Any, word: Any, lookup: Any) -> None:
+def add_word(
+    v: Vectors, totals: Any, to: Any, table: Any, start: Any, mask: Any, plane: Any, word: Any, lookup: Any
+) -> None:
     """totals += (32 − the bits in which `word` differs from the table's 16 nibble planes), where the mask is set."""
     b, offsets = v.builder, [start.type(offset) for offset in range(0, SPAN, WIDTH)]
     agreeing = [v.repeat(BYTE(32)) for _ in offsets]

@@ -34,7 +34,12 @@ class TemplateFormat:
     def __init__(self, model_version: str, layouts: Sequence[Layout]) -> None:
         self._layouts = layouts
         self._header = (MAGIC, FORMAT_VERSION, model_version.encode())
-        fields: list[tuple[str, str] | tuple[str, str, tuple[int, ...]]] = [("magic", "S4"), ("format", "<u2"), ("model", "S16"), ("mirrored", "<u2")]
+        fields: list[tuple[str, str] | tuple[str, str, tuple[int, ...]]] = [
+            ("magic", "S4"),
+            ("format", "<u2"),
+            ("model", "S16"),
+            ("mirrored", "<u2"),
+        ]
         for number, layout in enumerate(layouts):
             fields.append((f"words{number}", "<u8", (layout.layers, layout.rows, layout.columns)))
             fields.append((f"valid{number}", "u1", (-(-layout.rows * layout.columns // 8),)))
@@ -57,5 +62,7 @@ class TemplateFormat:
         regions = []
         for number, layout in enumerate(self._layouts):
             valid = np.unpackbits(records[f"valid{number}"], axis=1, count=layout.rows * layout.columns)
-            regions.append((records[f"words{number}"].copy(), valid.view(bool).reshape(-1, layout.rows, layout.columns)))
+            regions.append(
+                (records[f"words{number}"].copy(), valid.view(bool).reshape(-1, layout.rows, layout.columns))
+            )
         return Templates(regions, records["mirrored"] > 0)

@@ -20,10 +20,9 @@ from handid.errors import InvalidRequest
 from handid.features.codes import CELL
 from handid.features.networks import FKNET, PCANET, Network
 from handid.matching.elastic import Layout
-from handid.names import Kind
-from handid.shipped import shipped_graph
-from handid.names import Device
+from handid.names import Device, Kind
 from handid.runtime import Graph
+from handid.shipped import shipped_graph
 
 
 class Finders:
@@ -82,16 +81,24 @@ def _surface(part: PartRecipe, turns: bool = False) -> Recipe:
 
 
 PALM = PartRecipe("palm", regions.PALM, (PCANET,), (7, 7), 3, other_hand=2.0)
-INNER_FINGERS = tuple(PartRecipe(name, regions.FINGER, (PCANET,), (5, 3), 2, weight=0.25, other_hand=0.6) for name in FINGERS)
+INNER_FINGERS = tuple(
+    PartRecipe(name, regions.FINGER, (PCANET,), (5, 3), 2, weight=0.25, other_hand=0.6) for name in FINGERS
+)
 KNUCKLE = PartRecipe("knuckle", regions.KNUCKLE, (PCANET, FKNET), (7, 15), 4)
 FOUR_KNUCKLES = tuple(PartRecipe(name, regions.KNUCKLE, (PCANET, FKNET), (5, 9), 3, other_hand=0.7) for name in FINGERS)
 BACK = PartRecipe("back", regions.PALM, (PCANET,), (7, 7), 3, other_hand=1.0)
 
 RECIPES: dict[Kind, Recipe] = {
-    "hand": Recipe(lambda finders, sample, detail: capture_hand(finders.hands, _photo(sample), detail), (PALM, *INNER_FINGERS)),
+    "hand": Recipe(
+        lambda finders, sample, detail: capture_hand(finders.hands, _photo(sample), detail), (PALM, *INNER_FINGERS)
+    ),
     "palm": Recipe(lambda finders, sample, detail: Capture([_crop(sample, PALM)]), (PALM,)),
-    "hand_back": Recipe(lambda finders, sample, detail: capture_hand_back(finders.hands, _photo(sample), detail), (*FOUR_KNUCKLES, BACK)),
-    "finger": Recipe(lambda finders, sample, detail: capture_finger(finders.segmenter, _photo(sample), detail), (KNUCKLE,)),
+    "hand_back": Recipe(
+        lambda finders, sample, detail: capture_hand_back(finders.hands, _photo(sample), detail), (*FOUR_KNUCKLES, BACK)
+    ),
+    "finger": Recipe(
+        lambda finders, sample, detail: capture_finger(finders.segmenter, _photo(sample), detail), (KNUCKLE,)
+    ),
     "knuckle": Recipe(lambda finders, sample, detail: either_way(_crop(sample, KNUCKLE)), (KNUCKLE,)),
     "knuckle_3d": _surface(PartRecipe("knuckle", regions.KNUCKLE_SURFACE, (PCANET, FKNET), (7, 15), 4), turns=True),
     "palm_3d": _surface(PALM),

@@ -14,8 +14,8 @@ from handid.features.encoder import Layer
 from handid.matching.matcher import Matcher, Part
 from handid.names import KINDS, Device, Kind
 from handid.pipeline.kinds import RECIPES, Finders
-from handid.shipped import shipped_graph
 from handid.pipeline.statistics import Statistics, load_statistics
+from handid.shipped import shipped_graph
 from handid.timing import stage
 
 LEAST_QUALITY_TO_ENROLL, LEAST_QUALITY_TO_MATCH = 12, 4
@@ -27,19 +27,24 @@ class Recogniser:
         cv2.setNumThreads(1)
         threadpool_limits(1)
         self.finders = Finders(model_dir, device)
-        self._device = device
+        self.wanted_device = device
         self.matchers = {kind: self.matcher_for(load_statistics(model_dir, kind)) for kind in KINDS}
 
     @property
     def device(self) -> Device:
         """Where the graphs really run."""
-        return shipped_graph("pcanet", self._device).device
+        return shipped_graph("pcanet", self.wanted_device).device
 
     def matcher_for(self, statistics: Statistics) -> Matcher:
         arrays, parts = statistics.arrays, []
         for part in RECIPES[statistics.kind].parts:
             layers = [
-                Layer(network, shipped_graph(network.name, self._device), arrays[network.name], arrays.get(f"{network.name}.{part.name}"))
+                Layer(
+                    network,
+                    shipped_graph(network.name, self.wanted_device),
+                    arrays[network.name],
+                    arrays.get(f"{network.name}.{part.name}"),
+                )
                 for network in part.networks
             ]
             parts.append(Part(part.name, part.shape, part.layout, layers, part.weight, part.other_hand))
@@ -57,6 +62,5 @@ class Recogniser:
         """The same, refusing what is too poor for its purpose."""
         capture, judged = self.examine(kind, sample, enrolling=enrolling)
         if judged.value < (LEAST_QUALITY_TO_ENROLL if enrolling else LEAST_QUALITY_TO_MATCH):
-            advice = judged.advice or ["no_texture"]
-            raise LowQuality(" ".join(quality.ADVICE[key] for key in advice[:2]), quality=judged.value, advice=advice)
+            raise quality.refusal(LowQuality, *(judged.advice or ["no_texture"]), quality=judged.value)
         return capture, judged

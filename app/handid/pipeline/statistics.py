@@ -26,7 +26,9 @@ class Statistics:
         """Changes whenever the same regions would give another template."""
         recipe = RECIPES[self.kind]
         networks = sorted({network.name for part in recipe.parts for network in part.networks})
-        version = hashlib.sha256(f"{self.kind} {recipe.revision} {[digest(f'{name}.onnx') for name in networks]}".encode())
+        version = hashlib.sha256(
+            f"{self.kind} {recipe.revision} {[digest(f'{name}.onnx') for name in networks]}".encode()
+        )
         for name in sorted(self.arrays):
             if name.partition(".")[0] in networks:
                 version.update(name.encode() + self.arrays[name].astype("<f4").tobytes())

@@ -47,7 +47,7 @@ def build_encoders(folder: Path) -> None:
         whole_cells = {2: 8 * torch.export.Dim("rows"), 3: 8 * torch.export.Dim("columns")}
         export(module, folder / f"{network.name}.onnx", torch.zeros(2, 1, 64, 96), dict(whole_cells))
         record(folder, f"{network.name}.onnx", recipe)
-        maps = torch.cat([module(batch)[:, 4:-4:2, 4:-4:2] for batch in skin.split(8)])
+        maps = torch.cat([module(batch)[:, 4:-4:2, 4:-4:2] for batch in torch.split(skin, 8)])
         whitenings[network.name] = whitening(maps.flatten(0, 2).numpy(), network.channels)
     np.savez(folder / "whitening.npz", allow_pickle=False, **whitenings)
     record(folder, "whitening.npz", f"Principal components of each network's output on {source}")

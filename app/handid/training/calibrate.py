@@ -20,8 +20,14 @@ from handid.training.manifest import record
 GENERATED_IDENTITIES = 120
 # In strangers' deviations. Added where the sets behind a calibration are too few to stand for other cameras.
 ALLOWANCE: dict[Kind, float] = {
-    "palm": 0.2, "hand_back": 0.3, "finger": 0.3, "knuckle": 0.15, "knuckle_3d": 1.0, "palm_3d": 1.0, "fingerprint_3d": 1.5,
-}  # fmt: skip
+    "palm": 0.2,
+    "hand_back": 0.3,
+    "finger": 0.3,
+    "knuckle": 0.15,
+    "knuckle_3d": 1.0,
+    "palm_3d": 1.0,
+    "fingerprint_3d": 1.5,
+}
 
 
 def _captures(recogniser: Recogniser, kind: Kind, folder: Path) -> fitting.Captures:
@@ -29,7 +35,9 @@ def _captures(recogniser: Recogniser, kind: Kind, folder: Path) -> fitting.Captu
 
 
 def _generated(recogniser: Recogniser, kind: Kind) -> fitting.Captures:
-    stacks = (surfaces.lit_stack(surfaces.height_map(kind, identity, 0), identity) for identity in range(GENERATED_IDENTITIES))
+    stacks = (
+        surfaces.lit_stack(surfaces.height_map(kind, identity, 0), identity) for identity in range(GENERATED_IDENTITIES)
+    )
     samples = (Sample(stack, surfaces.LIGHTS) for stack in stacks)
     return [(str(number), recogniser.examine(kind, sample, enrolling=True)[0]) for number, sample in enumerate(samples)]
 
@@ -45,7 +53,9 @@ def write_calibration(recogniser: Recogniser, out: Path, kind: Kind, folders: Se
     if kind in surfaces.SHAPES:
         sets, names = [*sets, _generated(recogniser, kind)], [*names, "generated surfaces"]
     path = out / "calibration.json"
-    calibrations = json.loads(path.read_text()) | {kind: asdict(replace(calibration_of(recogniser, kind, sets), sets=names))}
+    calibrations = json.loads(path.read_text()) | {
+        kind: asdict(replace(calibration_of(recogniser, kind, sets), sets=names))
+    }
     lines = (f"  {json.dumps(name)}: {json.dumps(fitted)}" for name, fitted in calibrations.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     record(out, path.name, "Quantiles of strangers' evidence on the sets that each entry names")

@@ -1,6 +1,7 @@
 """Backs of single fingers drawn from a seed, with the truth that the knuckle segmenter learns from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -45,8 +46,8 @@ def _flat_finger(rng: Generator, skin: Array) -> tuple[Array, Array]:
     opacity = ((1 - radial) * 18).clip(0, 1)
 
     last_joint = KNUCKLE + np.array([WIDTH * tip * rng.uniform(0.48, 0.58), 0])
-    lines = _creases(rng, KNUCKLE, rng.integers(5, 26), WIDTH * rng.uniform(0.1, 0.3))
-    lines += _creases(rng, last_joint, rng.integers(1, 8), WIDTH * rng.uniform(0.04, 0.12))
+    lines = _creases(rng, KNUCKLE, int(rng.integers(5, 26)), WIDTH * rng.uniform(0.1, 0.3))
+    lines += _creases(rng, last_joint, int(rng.integers(1, 8)), WIDTH * rng.uniform(0.04, 0.12))
     depth = grooves(rng, CANVAS, lines, rng.uniform(0.6, 1.3)) * rng.uniform(0.04, 0.35)
     depth += rng.uniform(-0.05, 0.25) * np.exp(-((along / rng.uniform(0.3, 0.6)) ** 2) - (across / 0.45) ** 2)
     depth += rng.uniform(0, 0.12) * np.exp(-(((x - last_joint[0]) / (0.3 * WIDTH)) ** 2))
@@ -54,15 +55,19 @@ def _flat_finger(rng: Generator, skin: Array) -> tuple[Array, Array]:
     if rng.random() < 0.3:
         starts = KNUCKLE + rng.normal((-1.3 * WIDTH, 0), (14, 7), (rng.integers(5, 30), 2))
         depth += 0.3 * grooves(rng, CANVAS, [arc(at, at + rng.normal(0, 7, 2), 0.1) for at in starts], 0.5)
-    shading = 1 - rng.uniform(0.05, 0.55) * radial.clip(0, 1) ** rng.uniform(2, 5) + rng.normal(0, 0.2) * across.clip(-1, 1)
+    shading = (
+        1 - rng.uniform(0.05, 0.55) * radial.clip(0, 1) ** rng.uniform(2, 5) + rng.normal(0, 0.2) * across.clip(-1, 1)
+    )
     colour = (skin * (shading[..., None] * np.exp(-depth[..., None] * (0.85, 1, 1)))).astype(np.float32)
 
     nail = skin * rng.uniform(0.95, 1.35) + (0, 0, 15) if rng.random() < 0.8 else rng.uniform(0, 255, 3)
-    box = (KNUCKLE + np.array([WIDTH * (tip - 0.4), 0]), WIDTH * rng.uniform((0.55, 0.42), (0.85, 0.6)), 0)
+    box: Any = (KNUCKLE + np.array([WIDTH * (tip - 0.4), 0]), WIDTH * rng.uniform((0.55, 0.42), (0.85, 0.6)), 0)
     cv2.ellipse(colour, box, nail.tolist(), -1)
     cv2.ellipse(colour, box, (skin * rng.uniform(0.6, 1)).tolist(), 1)
     if rng.random() < 0.15:
-        colour[np.abs(along + rng.uniform(1, 1.6)) < rng.uniform(0.06, 0.25)] = rng.uniform(40, 240) * rng.uniform(0.7, 1.1, 3)
+        colour[np.abs(along + rng.uniform(1, 1.6)) < rng.uniform(0.06, 0.25)] = rng.uniform(40, 240) * rng.uniform(
+            0.7, 1.1, 3
+        )
     return colour, opacity.astype(np.float32)
 
 
@@ -89,7 +94,9 @@ def draw(rng: Generator, side: int) -> DrawnFinger:
     before, after, above, below = WIDTH * rng.uniform((0.9, 0.9, 0.5, 0.5), (3, 3.6, 1.1, 1.1))
     if rng.random() < 0.6:
         seen = np.zeros(CANVAS, bool)
-        seen[int(KNUCKLE[1] - above) : int(KNUCKLE[1] + below), int(KNUCKLE[0] - before) : int(KNUCKLE[0] + after)] = True
+        seen[int(KNUCKLE[1] - above) : int(KNUCKLE[1] + below), int(KNUCKLE[0] - before) : int(KNUCKLE[0] + after)] = (
+            True
+        )
         scene[~seen], opacity = rng.choice([0, 0, 255, 255, rng.uniform(0, 255)]), opacity * seen
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.integers(4) * np.pi / 2 + rng.normal(0, 0.05)
     step = (before + after) * rng.uniform(0.9, 1.7) / side
@@ -97,7 +104,9 @@ def draw(rng: Generator, side: int) -> DrawnFinger:
     middle = KNUCKLE + np.array([(after - before) / 2, 0]) + rng.normal(0, 7, 2)
     frame = geometry.centred(middle, x_step, geometry.perpendicular(x_step), (side, side))
     pixels, mask = (
-        cv2.warpAffine(layer, frame, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE)
+        cv2.warpAffine(
+            layer, frame, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
+        )
         for layer in (blur(scene, step * rng.uniform(0.3, 0.8)), opacity)
     )
     pixels = pixels * rng.normal(1, 0.06, 3) + rng.normal(0, rng.uniform(0, 3), pixels.shape)

@@ -45,7 +45,9 @@ def _palm_lines(rng: Generator) -> list[Points]:
     ]
 
 
-def _cross_lines(rng: Generator, middle: Array, along: Array, half_width: float, count: int, spread: float) -> list[Points]:
+def _cross_lines(
+    rng: Generator, middle: Array, along: Array, half_width: float, count: int, spread: float
+) -> list[Points]:
     """The creases of one joint: arcs across the finger that bow away from the joint's middle."""
     lines = []
     for offset in rng.normal(0, spread, count):
@@ -67,7 +69,7 @@ def flat_hand(identity: int, back: bool = False) -> FlatHand:
         angle, length = angle + rng.normal(0, 0.03), length * rng.normal(1, 0.025)
         along = np.array([np.sin(angle), -np.cos(angle)])
         for step in np.linspace(0, 1, 40):
-            centre = _pixels(base + along * (length - 0.04) * step).astype(int)
+            centre = _pixels(base + along * (length - 0.04) * step).astype(int).tolist()
             cv2.circle(solid, centre, round(half_width * (1 - 0.22 * step) * UNIT), 1, -1)
         joints = [(0.46, 16, 0.05), (0.74, 5, 0.02)] if back else [(0.16, 2, 0.015), (0.46, 3, 0.015), (0.73, 2, 0.01)]
         for place, count, spread in joints:
@@ -75,7 +77,7 @@ def flat_hand(identity: int, back: bool = False) -> FlatHand:
             creases += _cross_lines(rng, middle, along, half_width, count, spread)
         if back:
             size = (1.15 * half_width * UNIT, 0.14 * UNIT)
-            cv2.ellipse(nails, (_pixels(base + along * (length - 0.055)), size, np.degrees(angle)), 1, -1)
+            cv2.ellipse(nails, (_pixels(base + along * (length - 0.055)).tolist(), size, np.degrees(angle)), 1, -1)
     opacity = (6 * blur(solid.astype(np.float32), 3) - 2.5).clip(0, 1)
     depth = wrinkles(rng, CANVAS, 1.6) * (0.5 if back else 1) + grooves(rng, CANVAS, creases, 1.2)
     if not back:
@@ -95,7 +97,7 @@ def photograph(identity: int, shot: int, *, back: bool = False, size: tuple[int,
     x_step = np.array([np.cos(turn), np.sin(turn)]) * step
     y_step = geometry.perpendicular(x_step) * rng.normal(1, 0.03)
     frame = geometry.centred(_pixels(rng.normal((0.1, 0.05), 0.04)), x_step, y_step, size)
-    source = cv2.transform(np.dstack(np.indices(shape, np.float32)[::-1]), frame)
+    source = cv2.transform(geometry.grid(*shape), frame)
     source += np.dstack([1.5 * smooth_noise(rng, shape, min(size) / 5) for _ in range(2)])
     skin, opacity = (
         cv2.remap(layer, source[..., 0], source[..., 1], cv2.INTER_LINEAR) for layer in (hand.colour, hand.opacity)

@@ -21,7 +21,7 @@ def principal_filters(maps: Tensor) -> Tensor:
 def two_stages(images: Tensor, first: Tensor, second: Tensor) -> Tensor:
     """The 100 responses, filtered one stage after the other as the paper does."""
     middle = functional.conv2d(functional.pad(images, [PATCH - 1] * 4), first)
-    return functional.conv2d(middle.flatten(0, 1)[:, None], second).unflatten(0, (len(images), -1)).flatten(1, 2)
+    return functional.conv2d(middle.flatten(0, 1)[:, None], second).reshape(len(images), -1, *images.shape[2:])
 
 
 def fit_stages(skin: Tensor) -> tuple[Tensor, Tensor]:

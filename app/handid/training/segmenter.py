@@ -41,7 +41,9 @@ class Segmenter(nn.Module):
 def _loss(maps: Tensor, batch: list[fingers.DrawnFinger]) -> Tensor:
     masks = functional.avg_pool2d(torch.tensor(np.array([finger.mask for finger in batch]))[:, None], SEGMENTER_STRIDE)
     places = (np.indices(maps.shape[2:])[::-1] + 0.5) * SEGMENTER_STRIDE - 0.5
-    distances = [((places - finger.knuckle[:, None, None]) ** 2).sum(axis=0) / (3 + finger.width / 10) ** 2 for finger in batch]
+    distances = [
+        ((places - finger.knuckle[:, None, None]) ** 2).sum(axis=0) / (3 + finger.width / 10) ** 2 for finger in batch
+    ]
     near = torch.tensor(np.array(distances), dtype=torch.float32).flatten(1).mul(-1).softmax(dim=1)
     pose = [[np.cos(2 * finger.angle), np.sin(2 * finger.angle), np.log(finger.width / 25)] for finger in batch]
     pose_error = (maps[:, 2:].flatten(2) - torch.tensor(pose, dtype=torch.float32)[..., None]).abs().sum(dim=1)
@@ -61,7 +63,7 @@ def train(seed: int, steps: int) -> Segmenter:
     drawn = [fingers.draw(rng, SEGMENTER_SIDE) for _ in range(10 * BATCH)]
     for step in range(steps):
         drawn += [fingers.draw(rng, SEGMENTER_SIDE) for _ in range(3)]  # drawing costs more than learning
-        batch = [_turned(drawn[number], rng.integers(4)) for number in rng.integers(len(drawn), size=BATCH)]
+        batch = [_turned(drawn[number], int(rng.integers(4))) for number in rng.integers(len(drawn), size=BATCH)]
         images = np.array([segmenter_input(finger.pixels) for finger in batch])
         loss = _loss(network(torch.tensor(images).contiguous(memory_format=torch.channels_last)), batch)
         optimiser.zero_grad()

@@ -33,10 +33,12 @@ def _depth_of_lines(kind: Kind, rng: Generator, shape: tuple[int, int]) -> Array
     if kind == "fingerprint_3d":
         return _ridges(rng, shape)
     if kind == "palm_3d":
-        return 1.5 * wrinkles(rng, shape, 1.25) + 2 * grooves(rng, shape, scattered_lines(rng, shape, 4, (120, 220)), 2)
+        return 1.5 * wrinkles(rng, shape, 1.25) + 2 * grooves(rng, shape, scattered_lines(rng, shape, 4, (120, 220)), 2)  # type: ignore[no-any-return]
     middles = rng.normal(np.array(shape[::-1]) / 2, (48, 22), (45, 2))
     halves = rng.normal((0, 32), (4, 10), (45, 2))
-    creases = [arc(at - half, at + half, (shape[1] / 2 - at[0]) / 700) for at, half in zip(middles, halves, strict=True)]
+    creases = [
+        arc(at - half, at + half, (shape[1] / 2 - at[0]) / 700) for at, half in zip(middles, halves, strict=True)
+    ]
     return wrinkles(rng, shape) + 1.5 * grooves(rng, shape, creases, 1.4)
 
 
@@ -49,7 +51,7 @@ def height_map(kind: Kind, identity: int, shot: int) -> Array:
     places = x + right + turn * (y - rows / 2), y + down - turn * (x - columns / 2)
     source_x, source_y = ((place + smooth_noise(rng, shape, 50)).astype(np.float32) for place in places)
     dome = ((y - rows / 2) ** 2 + 0.3 * (x - columns / 2) ** 2) / (2.2 * rows)
-    return -dome - cv2.remap(lines, source_x, source_y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)  # type: ignore[no-any-return]
+    return -dome - cv2.remap(lines, source_x, source_y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
 
 
 def lit_stack(height: Array, seed: int = 0) -> list[bytes]:

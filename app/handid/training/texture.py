@@ -62,7 +62,7 @@ def skin_patch(rng: Generator, side: int) -> Array:
     shape = (side, side)
     creases = scattered_lines(rng, shape, int(rng.integers(1, 5)), (0.6 * side, 1.3 * side))
     depth = wrinkles(rng, shape) + grooves(rng, shape, creases, rng.uniform(1.2, 2.4))
-    return (150 * np.exp(-0.2 * depth) + rng.normal(0, 0.8, shape)).astype(np.float32)
+    return (150 * np.exp(-0.2 * depth) + rng.normal(0, 0.8, shape)).astype(np.float32)  # type: ignore[no-any-return]
 
 
 def skin_colour(rng: Generator) -> Array:
@@ -87,4 +87,4 @@ def background(rng: Generator, shape: Shape, objects: int, colour: Array | None 
         else:
             cv2.fillConvexPoly(canvas, cv2.boxPoints(box).astype(np.int32), paint())
     grain = 1 + 0.08 * smooth_noise(rng, shape, max(shape) / 3) + 0.03 * smooth_noise(rng, shape, 5)
-    return blur(canvas, rng.uniform(0.6, 2.5)) * grain[..., None]  # type: ignore[no-any-return]
+    return blur(canvas, rng.uniform(0.6, 2.5)) * grain[..., None]

@@ -15,9 +15,14 @@ from handid.timing import stage
 SIGMA, FREQUENCY, SIDE, ORIENTATIONS = 5.6179, 0.0916, 35, 6
 SAMPLING, REACH = 4, 3  # pixels between code points, and code points of shift each way
 
-_GABORS = [cv2.getGaborKernel((SIDE, SIDE), SIGMA, turn * np.pi / ORIENTATIONS, 1 / FREQUENCY, 1, 0) for turn in range(ORIENTATIONS)]
+_GABORS = [
+    cv2.getGaborKernel((SIDE, SIDE), SIGMA, turn * np.pi / ORIENTATIONS, 1 / FREQUENCY, 1, 0)
+    for turn in range(ORIENTATIONS)
+]
 FILTERS = [(gabor - gabor.mean()).astype(np.float32) for gabor in _GABORS]
-popcount = intrinsic(lambda typing, word: (types.int64(word), lambda context, builder, signature, given: builder.ctpop(given[0])))
+popcount = intrinsic(
+    lambda typing, word: (types.int64(word), lambda context, builder, signature, given: builder.ctpop(given[0]))
+)
 
 
 @stage("encode")

@@ -39,10 +39,14 @@ def principal_filters(maps: Iterable[Array], count: int) -> Array:
 
 def filter_bank(filters: Array, device: Device) -> Graph:
     """Filters a batch of maps with zero padding."""
-    image, maps = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4) for name in ("image", "maps"))
+    image, maps = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4) for name in ("image", "maps")
+    )
     node = helper.make_node("Conv", ["image", "filters"], ["maps"], pads=[PATCH // 2] * 4)
     graph = helper.make_graph([node], "bank", [image], [maps], [numpy_helper.from_array(filters, "filters")])
-    return Graph(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString(), device)
+    return Graph(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString(), device
+    )
 
 
 class PaperNet:
@@ -68,7 +72,8 @@ class PcanetPaper(Method):
 
     def fit(self, training: list[Crops], identities: list[str], progress: Callable[[float], None]) -> None:
         self.networks = {
-            name: PaperNet([standard(name, crops[name]) for crops in training], self.recogniser.device) for name in training[0]
+            name: PaperNet([standard(name, crops[name]) for crops in training], self.recogniser.device)
+            for name in training[0]
         }
 
     def enroll(self, prepared: Crops) -> dict[str, sparse.csr_array]:

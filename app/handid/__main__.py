@@ -1,0 +1,5 @@
+"""`python -m handid`"""
+
+from handid.cli import main
+
+main()

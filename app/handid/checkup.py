@@ -1,0 +1,66 @@
+"""What `handid doctor` checks."""
+
+import numpy as np
+import onnxruntime
+
+from handid import timing
+from handid.capture.sample import Sample
+from handid.features.short_code import BITS
+from handid.gallery.shortlist import Shortlist, search_device
+from handid.matching.matcher import everyone
+from handid.names import Kind
+from handid.pipeline.recogniser import Recogniser
+from handid.settings import load_settings
+from handid.training import hands
+
+ROUNDS = 5
+LEAST_EQUAL_BITS = 0.99  # rounding differs between devices, which flips the odd bit
+
+
+def run() -> tuple[list[list[str]], bool]:
+    settings = load_settings()
+    chosen, searching = Recogniser(settings.model_dir, settings.device), search_device(settings.device)
+    rows = [
+        ["ONNX Runtime providers", ", ".join(onnxruntime.get_available_providers())],
+        ["Graphs run on", chosen.device],
+        ["FAISS runs on", searching],
+    ]
+    verdicts: list[tuple[str, bool]] = []
+    kinds: tuple[Kind, ...] = ("hand", "hand_back")
+    for kind in kinds:
+        first, second = (Sample([hands.jpeg(hands.photograph(0, shot, back=kind == "hand_back"))]) for shot in (0, 1))
+        template, matcher = _template(chosen, kind, first), chosen.matchers[kind]
+        with timing.recording() as seconds:
+            for _ in range(ROUNDS):
+                probe = matcher.probe(chosen.accept(kind, second, enrolling=False)[0])
+                score = matcher.rank(probe, everyone(matcher.format.read([template])))[0].score
+        rows.append(
+            [
+                f"Milliseconds for a {kind}",
+                ", ".join(f"{name} {1000 * spent / ROUNDS:.1f}" for name, spent in seconds.items()),
+            ]
+        )
+        verdicts.append((f"A generated {kind} matches itself", score > 50))
+        if chosen.device == "cuda":
+            pair = [
+                np.frombuffer(one, np.uint8)
+                for one in (template, _template(Recogniser(settings.model_dir, "cpu"), kind, first))
+            ]
+            verdicts.append(
+                (
+                    f"The GPU's {kind} template equals the CPU's",
+                    np.unpackbits(pair[0] ^ pair[1]).mean() < 1 - LEAST_EQUAL_BITS,
+                )
+            )
+    if searching == "cuda":
+        codes = np.random.default_rng(0).integers(256, size=(5000, BITS // 8), dtype=np.uint8)
+        found = Shortlist("cuda").adding(np.arange(len(codes)), codes).nearest(codes[:9], 9)
+        verdicts.append(("The GPU's search finds what was stored", sorted(found) == list(range(9))))
+    return rows + [[name, "yes" if passed else "NO"] for name, passed in verdicts], all(
+        passed for _, passed in verdicts
+    )
+
+
+def _template(recogniser: Recogniser, kind: Kind, sample: Sample) -> bytes:
+    matcher = recogniser.matchers[kind]
+    return matcher.template(matcher.probe(recogniser.accept(kind, sample, enrolling=True)[0]))

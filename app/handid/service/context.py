@@ -1,0 +1,74 @@
+"""What every use case works with: the database, the keys to it, the pipeline and this replica's indexes."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from uuid import UUID, uuid4
+
+from sqlalchemy import Connection, Engine, select
+from sqlalchemy.dialects.postgresql import insert
+
+from handid.errors import GalleryNotFound
+from handid.gallery.database import open_database
+from handid.gallery.index import Index
+from handid.gallery.shortlist import search_device
+from handid.gallery.store import SampleStore
+from handid.gallery.tables import AnyRow, galleries
+from handid.gallery.vault import Vault
+from handid.names import DEFAULT_FAR, DEFAULT_FPIR, DEFAULT_GALLERY, Device, Kind
+from handid.pipeline.recogniser import Recogniser
+from handid.settings import Settings
+
+Gallery = AnyRow
+
+
+class Context:
+    def __init__(self, settings: Settings, engine: Engine) -> None:
+        self.settings, self.engine, self.vault = settings, engine, Vault(settings)
+        self.indexes: dict[tuple[UUID, Kind], Index] = {}
+        self._making_index = threading.Lock()
+
+    @cached_property
+    def recogniser(self) -> Recogniser:
+        return Recogniser(self.settings.model_dir, self.settings.device)
+
+    @cached_property
+    def search_device(self) -> Device:
+        return search_device(self.settings.device)
+
+    @cached_property
+    def stores(self) -> dict[Kind, SampleStore]:
+        return {kind: SampleStore(self.vault, kind, matcher) for kind, matcher in self.recogniser.matchers.items()}
+
+    def index(self, gallery: Gallery, kind: Kind) -> Index:
+        """This replica's index, at least as new as the gallery was when its row was read."""
+        with self._making_index:
+            if (index := self.indexes.get((gallery.id, kind))) is None:
+                index = self.indexes[gallery.id, kind] = Index(
+                    self.engine, self.stores[kind], gallery.id, self.search_device
+                )
+        index.catch_up(gallery.revision)
+        return index
+
+
+def find_gallery(connection: Connection, name: str) -> Gallery:
+    gallery = connection.execute(select(galleries).where(galleries.c.name == name)).first()
+    if gallery is None:
+        raise GalleryNotFound("There is no such gallery. An admin key can make one with POST /admin/galleries.")
+    return gallery
+
+
+def prepare(context: Context) -> Context:
+    """Check the encryption key, and give a new database what it always has."""
+    with context.engine.begin() as connection:
+        context.vault.start(connection)
+        default = {"id": uuid4(), "name": DEFAULT_GALLERY, "far": DEFAULT_FAR, "fpir": DEFAULT_FPIR}
+        connection.execute(insert(galleries).values(default).on_conflict_do_nothing())
+    return context
+
+
+@contextmanager
+def open_context(settings: Settings, *, share: bool = True) -> Iterator[Context]:
+    with open_database(settings, share=share) as engine:
+        yield prepare(Context(settings, engine))
