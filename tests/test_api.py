@@ -30,7 +30,9 @@ def test_json_bodies(api):
     body = {"subject_id": 7, "kind": "palm", "gallery": api.gallery, "metadata": {"team": "é\0"}}
     images = [base64.b64encode(palm(1, shot)).decode() for shot in (0, 1)]
     assert len(api.post("/enroll", json={**body, "image": images}).json()["samples"]) == 2
-    found = api.post("/identify", json={"kind": "palm", "gallery": api.gallery, "image": f"data:image/png;base64,{images[0]}"}).json()
+    found = api.post(
+        "/identify", json={"kind": "palm", "gallery": api.gallery, "image": f"data:image/png;base64,{images[0]}"}
+    ).json()
     assert [one["subject_id"] for one in found["candidates"]] == ["7"]
     assert api.subjects()[0]["metadata"] == body["metadata"]
 
@@ -91,7 +93,9 @@ def test_a_retried_enrolment_stores_nothing_twice(api):
     assert problem(api.enroll("b", palm(2), headers={"Idempotency-Key": "k"})) == (422, "invalid_request")
 
 
-@pytest.mark.parametrize("name", ["2019/CS/007", "a/samples/b", "Zoë 100%", "%2F", "x'; DROP TABLE samples;--", "<i>?#"])
+@pytest.mark.parametrize(
+    "name", ["2019/CS/007", "a/samples/b", "Zoë 100%", "%2F", "x'; DROP TABLE samples;--", "<i>?#"]
+)
 def test_an_id_is_only_text_and_a_deletion_holds_at_once(api, name):
     api.enroll(name, palm(1)).raise_for_status()
     path = f"/subjects/{quote(name, safe='')}?gallery={api.gallery}"
@@ -131,14 +135,22 @@ def test_a_gallery_too_large_to_compare_in_full(api):
 def test_rates_may_only_be_tightened(api):
     api.enroll("a", palm(1))
     assert api.verify("a", palm(1, 1), far="1e-7").json()["threshold"] == pytest.approx(70)
-    assert problem(api.verify("a", palm(1, 1), far="1e-3")) == problem(api.identify(palm(1), fpir="0.01")) == (422, "invalid_request")
+    assert (
+        problem(api.verify("a", palm(1, 1), far="1e-3"))
+        == problem(api.identify(palm(1), fpir="0.01"))
+        == (422, "invalid_request")
+    )
     assert api.patch(f"/admin/galleries/{api.gallery}", json={"far": 1e-3}).json()["fpir"] == 1e-4
     assert api.verify("a", palm(1, 1)).json()["threshold"] == pytest.approx(30)
 
 
 def test_a_gallery_with_people_is_not_deleted_by_accident(api):
     api.enroll("a", palm(1))
-    assert problem(api.delete(f"/admin/galleries/{api.gallery}")) == problem(api.delete("/admin/galleries/default")) == (409, "conflict")
+    assert (
+        problem(api.delete(f"/admin/galleries/{api.gallery}"))
+        == problem(api.delete("/admin/galleries/default"))
+        == (409, "conflict")
+    )
     assert api.delete(f"/admin/galleries/{api.gallery}?erase_subjects=true").status_code == 204
     assert problem(api.identify(palm(1))) == (404, "gallery_not_found")
 
@@ -150,15 +162,23 @@ def test_a_gallery_with_people_is_not_deleted_by_accident(api):
     ids=range(9),
 )  # fmt: skip
 def test_invalid_fields(api, fields):
-    assert problem(api.upload("/enroll", palm(1), **{"subject_id": "a", "kind": "palm", **fields})) == (422, "invalid_request")
+    assert problem(api.upload("/enroll", palm(1), **{"subject_id": "a", "kind": "palm", **fields})) == (
+        422,
+        "invalid_request",
+    )
 
 
 def test_other_errors_are_problems_too(api):
     assert problem(api.identify(png(np.full((300, 300), 90)), kind="hand")) == (422, "no_hand")
     assert problem(api.identify(png(np.full((300, 300), 90)))) == (422, "low_quality")
-    assert problem(api.enroll("a", *[palm(1)] * 11)) == problem(api.identify(palm(1), palm(1))) == (422, "invalid_request")
+    assert (
+        problem(api.enroll("a", *[palm(1)] * 11)) == problem(api.identify(palm(1), palm(1))) == (422, "invalid_request")
+    )
     assert problem(api.post("/identify", json={"image": "https://example.invalid/a.jpg"})) == (422, "invalid_request")
-    assert problem(api.post("/identify", content=b"{", headers={"Content-Type": "application/json"})) == (422, "invalid_request")
+    assert problem(api.post("/identify", content=b"{", headers={"Content-Type": "application/json"})) == (
+        422,
+        "invalid_request",
+    )
     assert problem(api.post("/admin/keys", content=iter([bytes(70_000)]))) == (413, "too_large")
     assert problem(api.get("/nothing")) == (404, "not_found")
     assert problem(api.get("/enroll")) == (405, "method_not_allowed")
@@ -175,7 +195,9 @@ def test_refusals_come_before_the_body(server, key, size, status):
 def test_only_pages_and_health_are_open(api):
     with httpx.Client(base_url=api.server.url, trust_env=False) as anonymous:
         assert anonymous.get("/health").json()["device"] in ("cpu", "cuda")
-        assert all(anonymous.get(path).is_success for path in ("/", "/docs", "/swagger/swagger-ui-bundle.js", "/health/live"))
+        assert all(
+            anonymous.get(path).is_success for path in ("/", "/docs", "/swagger/swagger-ui-bundle.js", "/health/live")
+        )
         for path, methods in anonymous.get("/openapi.json").json()["paths"].items():
             for method in methods if not path.startswith("/health") else []:
                 assert problem(anonymous.request(method, path)) == (401, "unauthenticated")

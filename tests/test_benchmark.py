@@ -18,7 +18,9 @@ def run(recogniser, folder, **options):
 def test_the_command_and_its_outputs(tmp_path):
     faults = {"003/s1_9.png": b"broken", "<b>twin/1.png": samples.palm(0, 0), "<b>twin/2.png": samples.palm(0, 7)}
     folder = samples.write(tmp_path / "set", samples.palm_files(30) | faults)
-    done = handid("benchmark", folder, "--kind", "palm", "--json", "--scores", tmp_path / "s.npz", "--report", tmp_path / "r.html")
+    done = handid(
+        "benchmark", folder, "--kind", "palm", "--json", "--scores", tmp_path / "s.npz", "--report", tmp_path / "r.html"
+    )
     figures = json.loads(done.stdout)
     assert figures["failure_to_acquire"] == pytest.approx(1 / 62)
     assert figures["gar_at_far"]["1e-2"] == pytest.approx(61 / 62)
@@ -39,7 +41,9 @@ def test_the_command_and_its_outputs(tmp_path):
 @pytest.mark.parametrize("protocol", ["one-shot", "n-shot", "all-pairs", "5x2-fold"])
 def test_every_protocol(recogniser, tmp_path, protocol):
     methods = ["handid", "bocv", "pcanet-paper"]
-    figures = run(recogniser, samples.write(tmp_path, samples.palm_files(4)), kind="palm", protocol=protocol, method=methods)
+    figures = run(
+        recogniser, samples.write(tmp_path, samples.palm_files(4)), kind="palm", protocol=protocol, method=methods
+    )
     assert [one["method"] for one in report.methods(figures)] == methods
     assert all(one["rank1"] >= 0.75 for one in report.methods(figures))
     assert (figures["eer"], figures["rank1"]) == (0, 1)
@@ -48,7 +52,14 @@ def test_every_protocol(recogniser, tmp_path, protocol):
 
 @pytest.mark.parametrize("segmentation", ["contour", "landmarks"])
 def test_whole_hands_by_region_with_either_segmentation(recogniser, tmp_path, segmentation):
-    photos = {f"{one}/{shot}.jpg": samples.hand(one, shot) for one in (1, 2, 3, 5) for shot in (0, 1)}
+    def on_black(photo):
+        return samples.png(photo * (photo[..., :1] > photo[..., 2:]))
+
+    photos = {
+        f"{one}/{shot}.png": on_black(samples.pixels(samples.hand(one, shot)))
+        for one in (1, 2, 3, 5)
+        for shot in (0, 1)
+    }
     folder = samples.write(tmp_path, photos | {"1/blank.png": samples.png(np.zeros((99, 99)))})
     figures = run(recogniser, folder, method=["pcanet-paper", "handid"], segmentation=segmentation)
     assert set(figures["regions"]) == {"palm", "index", "middle", "ring", "little", "fingers", "features", "scores"}
@@ -56,9 +67,20 @@ def test_whole_hands_by_region_with_either_segmentation(recogniser, tmp_path, se
     assert figures["others"][0]["rank1"] >= 0.6
 
 
-@pytest.mark.parametrize("options", [{"method": ["resnet"]}, {"method": ["fknet-paper"]}, {"method": ["fknet-paper"], "alignment": False, "multiscale": False}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": ["resnet"]},
+        {"method": ["fknet-paper"]},
+        {"method": ["fknet-paper"], "alignment": False, "multiscale": False},
+    ],
+)
 def test_the_methods_that_need_torch(recogniser, tmp_path, options):
-    views = {f"{one}/{shot}.png": samples.png(samples.pixels(samples.palm(one)) + shot * 1.0) for one in range(3) for shot in (0, 1)}
+    views = {
+        f"{one}/{shot}.png": samples.png(samples.pixels(samples.palm(one)) + shot * 1.0)
+        for one in range(3)
+        for shot in (0, 1)
+    }
     assert run(recogniser, samples.write(tmp_path, views), kind="knuckle", epochs=8, **options)["rank1"] == 1
 
 

@@ -60,14 +60,24 @@ def test_commands_and_their_exit_codes(api, remote, tmp_path):
     def command(*arguments):
         return run(*arguments, "--kind", "palm", "--gallery", api.gallery, env=remote, cwd=tmp_path)
 
-    calls = [("enroll", "a", "1.png"), ("verify", "a", "1b.png"), ("verify", "a", "2.png"), ("verify", "b", "2.png"), ("identify", "bad.png")]
+    calls = [
+        ("enroll", "a", "1.png"),
+        ("verify", "a", "1b.png"),
+        ("verify", "a", "2.png"),
+        ("verify", "b", "2.png"),
+        ("identify", "bad.png"),
+    ]
     assert [command(*call).returncode for call in calls] == [0, 0, 1, 2, 3]
     assert json.loads(command("identify", "1b.png", "--json").stdout)["subject_id"] == "a"
     assert json.loads(command("identify", "bad.png", "--json").stdout)["code"] == "unreadable_image"
 
 
 def test_importing_a_folder_resumes_and_lists_refusals(api, remote, tmp_path):
-    samples.write(tmp_path, samples.palm_files(6, 2) | {"000/z.png": palm(9), "001/z.png": b"", "loose.png": palm(8), "002/.DS_Store": b""})
+    samples.write(
+        tmp_path,
+        samples.palm_files(6, 2)
+        | {"000/s1_9.png": palm(9), "001/s1_9.png": b"", "loose.png": palm(8), "002/.DS_Store": b""},
+    )
     command = ["import", tmp_path, "--kind", "palm", "--gallery", api.gallery, "--json"]
     first, second = (json.loads(run(*command, env=remote).stdout) for _ in range(2))
     assert [(one["enrolled"], one["already_enrolled"]) for one in (first, second)] == [(12, 0), (0, 12)]

@@ -28,14 +28,21 @@ def own_server(tmp_path_factory):
 @pytest.fixture
 def page(own_server, tmp_path):
     camera = tmp_path / "camera.mjpeg"
-    camera.write_bytes(b"".join(samples.hand(1, shot) * 45 for shot in (0, 1, 2)))
-    flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={camera}"]
+    camera.write_bytes(samples.hand(1, 1) * 30)
+    flags = [
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-video-capture={camera}",
+    ]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
         page, faults = browser.new_page(base_url=own_server.url, viewport={"width": 1200, "height": 800}), []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith((own_server.url, "data:", "blob:")) or faults.append(request.url))
+        page.on(
+            "request",
+            lambda request: request.url.startswith((own_server.url, "data:", "blob:")) or faults.append(request.url),
+        )
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
         browser.close()
@@ -85,7 +92,9 @@ def test_the_admin_pages(page, own_server):
     markup = "<img src=x onerror=alert(1)>"
     page.get_by_label("Name or id").fill(markup)
     assert own_server.key not in page.url
-    page.locator("input[type=file]").set_input_files({"name": "a.jpg", "mimeType": "image/jpeg", "buffer": samples.hand(5)})
+    page.locator("input[type=file]").set_input_files(
+        {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": samples.hand(5)}
+    )
     expect(page.locator(".verdict")).to_have_text(f"{markup} is enrolled")
 
     page.get_by_role("link", name="People").click()
@@ -113,7 +122,9 @@ def test_the_admin_pages(page, own_server):
     expect(page.get_by_role("row", name="delete_subject")).to_contain_text(markup)
 
     page.get_by_role("link", name="Benchmarks").click()
-    page.get_by_label("Archive").set_input_files({"name": "a.zip", "mimeType": "application/zip", "buffer": zipped(samples.palm_files(20)).getvalue()})
+    page.get_by_label("Archive").set_input_files(
+        {"name": "a.zip", "mimeType": "application/zip", "buffer": zipped(samples.palm_files(20)).getvalue()}
+    )
     page.get_by_label("The photos show").select_option("palm")
     page.get_by_label("Compare with").select_option("pcanet-paper")
     press(page, "Start")

@@ -14,7 +14,16 @@ def labels(names, **options):
 
 
 def test_folders_with_a_wrapper_and_stray_files(tmp_path):
-    for name in ("set/b/s2_1.JPG", "set/b/s1_10.png", "set/b/s1_9.png", "set/a/day 1/x.jpg", "set/a/._x.jpg", "set/a/Thumbs.db", "__MACOSX/a/x.jpg", ".DS_Store"):
+    for name in (
+        "set/b/s2_1.JPG",
+        "set/b/s1_10.png",
+        "set/b/s1_9.png",
+        "set/a/day 1/x.jpg",
+        "set/a/._x.jpg",
+        "set/a/Thumbs.db",
+        "__MACOSX/a/x.jpg",
+        ".DS_Store",
+    ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     found = [(one.identity, one.name.rpartition("/")[2]) for one in datasets.load(files.in_folder(tmp_path)).entries]
@@ -27,7 +36,11 @@ def test_folders_with_a_wrapper_and_stray_files(tmp_path):
         ("tongji", ["ROI/session1/00010.bmp", "ROI/session2/00011.bmp"], [("001", "1"), ("002", "2")]),
         ("iitd", ["Left Hand/001_1.JPG", "Segmented/Right/001_2.bmp"], [("001-left", ""), ("001-right", "")]),
         ("casia", ["0001/0001_m_l_01.jpg", "0001_m_r_01.jpg"], [("0001-l", ""), ("0001-r", "")]),
-        ("polyu-fkp", ["001_left index/06ROI.jpg", "001_left index/07ROI.jpg"], [("001_left index", "1"), ("001_left index", "2")]),
+        (
+            "polyu-fkp",
+            ["001_left index/06ROI.jpg", "001_left index/07ROI.jpg"],
+            [("001_left index", "1"), ("001_left index", "2")],
+        ),
         ("{identity}_d{session}_*.png", ["a_b_d2_7.png", "notes.png"], [("a_b", "2")]),
     ],
 )

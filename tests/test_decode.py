@@ -13,6 +13,7 @@ from PIL import ExifTags, Image
 from handid.capture.decode import Photo
 from handid.errors import ImageRefused, TooLarge, UnreadableImage
 
+pytestmark = pytest.mark.filterwarnings("ignore:::PIL")
 CLEAN = Image.open(io.BytesIO(samples.hand(1)))
 
 

@@ -17,7 +17,9 @@ SLOW = {"kind": "palm", "method": "pcanet-paper", "protocol": "5x2-fold"}
 
 
 def start(api, identities, **fields):
-    started = api.post("/admin/benchmarks", files={"archive": zipped(samples.palm_files(identities)).getvalue()}, data=fields)
+    started = api.post(
+        "/admin/benchmarks", files={"archive": zipped(samples.palm_files(identities)).getvalue()}, data=fields
+    )
     assert started.status_code == 202
     return started.headers["location"]
 
@@ -55,7 +57,11 @@ def test_folders_must_lie_under_the_root(api, tmp_path):
 
 def test_a_bad_archive_leaves_nothing(api):
     before = api.get("/admin/benchmarks").json()
-    for archive in (b"junk", zipped({"a/1.png": b"", "../2.png": b""}).getvalue(), zipped({"notes.txt": b""}).getvalue()):
+    for archive in (
+        b"junk",
+        zipped({"a/1.png": b"", "../2.png": b""}).getvalue(),
+        zipped({"notes.txt": b""}).getvalue(),
+    ):
         assert problem(api.post("/admin/benchmarks", files={"archive": archive})) == (422, "invalid_request")
     assert (api.get("/admin/benchmarks").json(), uploads_left(api.server)) == (before, 0)
 
@@ -72,7 +78,9 @@ def test_a_job_survives_a_killed_worker_and_a_restart(tmp_path):
     with LocalServer(tmp_path) as server, Api(server) as api:
         job = start(api, 8, **SLOW)
         reaches(api, job, "running")
-        workers = lambda: [child for child in psutil.Process(server.process.pid).children() if "worker" in child.cmdline()]  # noqa: E731
+        workers = lambda: [
+            child for child in psutil.Process(server.process.pid).children() if "worker" in child.cmdline()
+        ]
         (first,) = workers()
         first.kill()
         eventually(lambda: not first.is_running() and workers())

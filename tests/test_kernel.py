@@ -22,7 +22,9 @@ layouts = st.builds(
 
 def random_map(rng, layout, margin=4, usable=0.8):
     shape = (2 * (layout.rows + margin), 2 * (layout.columns + margin))
-    return CodeMap(rng.integers(2**64, size=(layout.layers, *shape), dtype=np.uint64), rng.random(shape) < usable, margin)
+    return CodeMap(
+        rng.integers(2**64, size=(layout.layers, *shape), dtype=np.uint64), rng.random(shape) < usable, margin
+    )
 
 
 def plain_numpy(probe, words, valid, layout):
@@ -37,7 +39,7 @@ def plain_numpy(probe, words, valid, layout):
         volume[:, :, y, x] = (agreeing * valid * probe_valid[met][core]).reshape(len(volume), 2, -1, 2).sum((1, 3))
     variances = (volume**2).mean(axis=(2, 3))
     for level in range(layout.levels):
-        toll = BLOCK_TOLL * layout.layers * (level == 0)
+        toll = BLOCK_TOLL * (level == 0)
         edged = np.pad(volume, ((0, 0), (0, 0), (1, 1), (1, 1)), constant_values=-np.inf)
         moved = [
             edged[:, :, y : y + 2 * up + 1, x : x + 2 * left + 1] - toll * (abs(y - 1) + abs(x - 1))
@@ -85,4 +87,6 @@ def test_constant_maps_give_no_evidence():
 def test_maps_of_another_shape_never_reach_the_unchecked_loops():
     layout = Layout(4, 4, 1, (1, 1), 1)
     with pytest.raises(ValueError, match="do not fit"):
-        ShiftedMap(random_map(np.random.default_rng(0), layout), layout).sums(np.zeros((1, 1, 6, 4)), np.ones((1, 6, 4)))
+        ShiftedMap(random_map(np.random.default_rng(0), layout), layout).sums(
+            np.zeros((1, 1, 6, 4)), np.ones((1, 6, 4))
+        )

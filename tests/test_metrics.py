@@ -10,7 +10,9 @@ from handid.evaluation.datasets import Entry
 from handid.evaluation.figures import Pairs
 from handid.evaluation.protocols import Trial, splits
 
-tied_scores = st.lists(st.integers(0, 8), min_size=1, max_size=40).map(lambda scores: np.sort(scores).astype(np.float32))
+tied_scores = st.lists(st.integers(0, 8), min_size=1, max_size=40).map(
+    lambda scores: np.sort(scores).astype(np.float32)
+)
 
 
 @given(tied_scores, tied_scores, st.floats(0, 1), st.integers(0, 99))
@@ -67,11 +69,18 @@ def entries(sessions):
 
 @pytest.mark.parametrize(
     ("sessions", "protocol", "enrolled", "probes"),
-    [("1122", "one-shot", "0", "23"), ("1111", "one-shot", "0", "123"), ("1122", "n-shot", "01", "23"), ("111", "n-shot", "01", "2")],
+    [
+        ("1122", "one-shot", "0", "23"),
+        ("1111", "one-shot", "0", "123"),
+        ("1122", "n-shot", "01", "23"),
+        ("111", "n-shot", "01", "2"),
+    ],
 )
 def test_who_is_enrolled_and_who_probes(sessions, protocol, enrolled, probes):
     (split,) = splits(entries(sessions), protocol, 3)
-    assert ["".join(one.name[-1] for one in side if one.identity == "00") for side in (split.enrolled, split.probes)] == [enrolled, probes]
+    assert [
+        "".join(one.name[-1] for one in side if one.identity == "00") for side in (split.enrolled, split.probes)
+    ] == [enrolled, probes]
 
 
 def test_all_pairs_counts_each_once():

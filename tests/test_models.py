@@ -24,7 +24,11 @@ def lines():
 
 
 def test_the_manifest_covers_every_file():
-    names = {path.name for path in shipped.FOLDER.iterdir() if path.is_file()} - {"__init__.py", "manifest.json", "MODEL_CARD.md"}
+    names = {path.name for path in shipped.FOLDER.iterdir() if path.is_file()} - {
+        "__init__.py",
+        "manifest.json",
+        "MODEL_CARD.md",
+    }
     assert names == set(json.loads((shipped.FOLDER / "manifest.json").read_text()))
     assert all(shipped.shipped(name) for name in names)
 
@@ -60,7 +64,14 @@ def test_a_forged_landmark_model_is_refused(tmp_path):
         landmark_models.ensure(tmp_path)
 
 
-@pytest.mark.parametrize(("module", "absent"), [("handid.api.server", ["torch"]), ("handid.client", ["numpy", "fastapi", "sqlalchemy"]), ("handid.cli", ["numpy", "httpx", "pydantic"])])
+@pytest.mark.parametrize(
+    ("module", "absent"),
+    [
+        ("handid.api.server", ["torch"]),
+        ("handid.client", ["numpy", "fastapi", "sqlalchemy"]),
+        ("handid.cli", ["numpy", "httpx", "pydantic"]),
+    ],
+)
 def test_imports_stay_light(module, absent):
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True)
     assert not set(absent) & set(loaded.split())

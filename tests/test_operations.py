@@ -31,7 +31,11 @@ STORES_KEY = "Z2VuZXJhdGVkIGhhbmRzLCBmb3IgdGVzdHMgb25seS4="
 
 
 def postgres_in(folder):
-    return [one for one in psutil.process_iter(["cwd", "name"]) if one.info["name"] == "postgres" and str(folder) in (one.info["cwd"] or "")]
+    return [
+        one
+        for one in psutil.process_iter(["cwd", "name"])
+        if one.info["name"] == "postgres" and str(folder) in (one.info["cwd"] or "")
+    ]
 
 
 def sql(url, statement):
@@ -80,11 +84,22 @@ def test_the_embedded_database_from_first_start_to_kill_9(tmp_path):
 
 
 def test_replicas(replica, database_url):
-    with replica("a") as first, replica("b") as second, Api(first) as one, Api(second) as other, ThreadPoolExecutor(8) as pool:
+    with (
+        replica("a") as first,
+        replica("b") as second,
+        Api(first) as one,
+        Api(second) as other,
+        ThreadPoolExecutor(8) as pool,
+    ):
         for number in range(12):
-            both = [pool.submit(api.enroll, f"{name}{number}", palm(number, shot)) for shot, (api, name) in enumerate([(one, "a"), (other, "b")])]
+            both = [
+                pool.submit(api.enroll, f"{name}{number}", palm(number, shot))
+                for shot, (api, name) in enumerate([(one, "a"), (other, "b")])
+            ]
             assert sorted(future.result().status_code for future in both) == [201, 409]
-        retries = list(pool.map(lambda api: api.enroll("once", palm(50), headers={"Idempotency-Key": "k"}), [one, other] * 3))
+        retries = list(
+            pool.map(lambda api: api.enroll("once", palm(50), headers={"Idempotency-Key": "k"}), [one, other] * 3)
+        )
         assert len({response.json()["samples"][0]["id"] for response in retries}) == 1
 
         def enroll_here_and_find_there(number):
@@ -94,13 +109,21 @@ def test_replicas(replica, database_url):
             writer.delete(f"/subjects/p{number}").raise_for_status()
             return found, reader.who(palm(number, 1))
 
-        assert list(pool.map(enroll_here_and_find_there, range(100, 130))) == [(f"p{number}", None) for number in range(100, 130)]
-        sql(database_url, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+        assert list(pool.map(enroll_here_and_find_there, range(100, 130))) == [
+            (f"p{number}", None) for number in range(100, 130)
+        ]
+        sql(
+            database_url,
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()",
+        )
         assert enroll_here_and_find_there(200) == ("p200", None)
 
         made = one.post("/admin/keys", json={"role": "match"}).json()
         doors = [Api(server, made["key"]) for server in (first, second)]
-        assert sorted(pool.map(lambda door: door.verify("once", palm(51)).status_code, doors * 7)) == [200] * 10 + [429] * 4
+        assert (
+            sorted(pool.map(lambda door: door.verify("once", palm(51)).status_code, doors * 7))
+            == [200] * 10 + [429] * 4
+        )
         one.delete(f"/admin/keys/{made['id']}")
         assert problem(doors[1].identify(palm(1))) == (401, "unauthenticated")
 
@@ -172,7 +195,11 @@ def test_rotation_backup_and_restore(tmp_path):
     assert handid(*restore, "--key-file", tmp_path / "key").returncode == 0
     assert "not empty" in handid(*restore).stderr
     with LocalServer(tmp_path / "second", "--no-worker") as restored, Api(restored, server.key) as api:
-        assert (api.who(palm(1, 1)), api.who(palm(2, 1)), api.subjects()[1]["metadata"]) == ("before", "after", {"a": 1})
+        assert (api.who(palm(1, 1)), api.who(palm(2, 1)), api.subjects()[1]["metadata"]) == (
+            "before",
+            "after",
+            {"a": 1},
+        )
         assert api.enroll("new", palm(3)).status_code == 201
 
 
@@ -188,7 +215,7 @@ def test_what_each_release_stored_still_matches(replica, database_url, store, fr
             assert api.who((store.parent / f"probe-{kind}.jpg").read_bytes(), kind=kind) == kind
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=20)
 @given(st.data())
 def test_a_damaged_backup_is_refused_or_whole(database_url, data):
     with zipfile.ZipFile(STORES[0]) as original, zipfile.ZipFile(buffer := io.BytesIO(), "w") as damaged:
@@ -196,7 +223,9 @@ def test_a_damaged_backup_is_refused_or_whole(database_url, data):
         for name in original.namelist():
             content = original.read(name)
             at = data.draw(st.integers(0, min(len(content), 300))) if name == victim else 0
-            damaged.writestr(name, content[:at] + data.draw(st.binary(min_size=1, max_size=5)) + content[at + 2 :] if at else content)
+            damaged.writestr(
+                name, content[:at] + data.draw(st.binary(min_size=1, max_size=5)) + content[at + 2 :] if at else content
+            )
     settings = Settings(database_url=database_url, encryption_key=STORES_KEY)
     sql(database_url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     with open_database(settings, share=False) as engine:

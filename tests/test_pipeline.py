@@ -35,7 +35,9 @@ def knuckle(identity, shot=0):
 
 def finger(identity, shot=0):
     drawn = fingers.draw(np.random.default_rng(identity), 480).pixels
-    return samples.png(cv2.warpAffine(drawn, cv2.getRotationMatrix2D((240, 240), 130 * shot, 1), (480, 480), borderMode=1))
+    return samples.png(
+        cv2.warpAffine(drawn, cv2.getRotationMatrix2D((240, 240), 130 * shot, 1), (480, 480), borderMode=1)
+    )
 
 
 MAKERS = {
@@ -58,7 +60,7 @@ def test_every_kind_tells_its_owner_from_a_stranger(recogniser, kind):
 CHANGES = {
     "mirrored": lambda photo: photo[:, ::-1],
     "turned": np.rot90,
-    "grey": lambda photo: photo.mean(axis=2),
+    "grey": lambda photo: photo[..., 0],
     "far": lambda photo: cv2.copyMakeBorder(photo, 900, 200, 300, 1200, cv2.BORDER_CONSTANT, value=(70, 90, 110)),
     "dim": lambda photo: photo * 0.3,
 }
@@ -77,7 +79,9 @@ def test_a_knuckle_matches_whichever_way_it_points(recogniser, way):
 def test_a_closer_look_recovers_a_warped_palm(recogniser):
     matcher, warp = recogniser.matchers["palm"], cv2.getRotationMatrix2D((64, 64), 14, 1.12)
     warped = samples.png(cv2.warpAffine(samples.pixels(samples.palm(1)), warp, (128, 128)))
-    stored, shown = (matcher.probe(recogniser.accept("palm", Sample([one]), enrolling=False)[0]) for one in (samples.palm(1), warped))
+    stored, shown = (
+        matcher.probe(recogniser.accept("palm", Sample([one]), enrolling=False)[0]) for one in (samples.palm(1), warped)
+    )
     templates = matcher.format.read([matcher.template(stored)])
     closer = matcher.rank(shown, everyone(templates), threshold=1000)[0].evidence
     assert closer[0] > matcher.evidence(shown.first, templates)[0, 0] + 3
@@ -87,7 +91,11 @@ def test_a_closer_look_recovers_a_warped_palm(recogniser):
     ("kind", "image", "refusal"),
     [
         ("hand", lambda: samples.png(np.full((480, 640, 3), 128)), errors.NoHand),
-        ("hand", lambda: samples.png(np.hstack([hands.photograph(one, 0, size=(720, 720)) for one in (1, 2)])), errors.MultipleHands),
+        (
+            "hand",
+            lambda: samples.png(np.hstack([hands.photograph(one, 0, size=(720, 720)) for one in (1, 2)])),
+            errors.MultipleHands,
+        ),
         ("hand", lambda: samples.hand(3, back=True), errors.WrongSide),
         ("hand_back", lambda: samples.hand(1), errors.WrongSide),
     ],

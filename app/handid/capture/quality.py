@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from handid.arrays import Array
 from handid.capture.regions import Region
 from handid.capture.skin import BRIGHTEST, blur
 from handid.errors import ImageRefused
@@ -16,6 +17,7 @@ ADVICE = {
     "overexposed": "The picture is overexposed. Move out of direct light, or turn off the flash.",
     "noisy": "The picture is too grainy to show the skin's lines. Add light.",
     "no_texture": "Too little skin with lines on it is visible. Show bare skin, with nothing over it.",
+    "not_skin": "This does not look like skin. Show a bare hand.",
     "open_hand": "Open your hand and hold the fingers straight.",
     "face_camera": "Hold the hand flat, square to the camera.",
     "show_palm": "This is the back of the hand. Show the palm.",
@@ -43,42 +45,51 @@ class Quality:
         return {"quality": self.value, "advice": _spelled_out(self.advice)}
 
 
-def measure(region: Region) -> dict[str, float]:
-    core, skin = region.shape.core, region.skin
-    shown, valid = region.mask[core] > 0, skin.valid[core] > 0
-    grey = skin.grey[core][shown] if shown.any() else skin.grey[core]
-    # Three octaves: grain, the lines that are matched, and folds.
-    detail = skin.detail[core]
-    fine, middle = blur(detail, 0.8), blur(detail, 1.8)
-    grain, lines, folds = (
-        np.abs(band[valid]).mean() if valid.any() else 0 for band in (detail - fine, fine - middle, middle)
-    )
-    return {
-        "area": float(valid.mean()),
-        "resolution": region.resolution,
-        "brightness": float(grey.mean()),
-        "burnt": float((grey >= BRIGHTEST).mean()),
-        "sharpness": float(lines / (folds + 1e-9)),
-        "grain": float(grain / (folds + 1e-9)),
-    }
+def _mark(value: float, hopeless: float, good: float) -> float:
+    return float(np.clip((value - hopeless) / (good - hopeless), 0, 1))
 
 
 def _marks(region: Region) -> dict[str, float]:
     """Each possible fault, from 0 (hopeless) to 1 (absent)."""
-    measured = measure(region)
-
-    def mark(name: str, hopeless: float, good: float) -> float:
-        return float(np.clip((measured[name] - hopeless) / (good - hopeless), 0, 1))
-
+    core, skin = region.shape.core, region.skin
+    shown, valid = region.mask[core] > 0, skin.valid[core] > 0
+    grey = skin.grey[core][shown] if shown.any() else skin.grey[core]
     marks = {
-        "too_far": mark("resolution", 0.1, 0.8),
-        "too_dark": mark("brightness", 5, 50),
-        "overexposed": mark("burnt", 0.8, 0.1),
-        "no_texture": mark("area", 0.15, 0.8),
+        "too_far": _mark(region.resolution, 0.1, 0.8),
+        "too_dark": _mark(grey.mean(), 5, 50),
+        "overexposed": _mark((grey >= BRIGHTEST).mean(), 0.8, 0.1),
+        "no_texture": _mark(valid.mean(), 0.15, 0.8),
     }
-    if measured["area"] > 0.15:
-        marks |= {"blurred": mark("sharpness", 0.1, 0.38), "noisy": mark("grain", 2.6, 1.0)}
-    return marks
+    return marks | _texture_marks(skin.detail[core], valid) if marks["no_texture"] else marks
+
+
+def _texture_marks(detail: Array, valid: Array) -> dict[str, float]:
+    blurs = {sigma: blur(detail, sigma) for sigma in (0.8, 1.3, 1.8, 2.6)}
+    grain, fine, lines, folds = (
+        np.abs(band[valid]) + 1e-9
+        for band in (detail - blurs[0.8], blurs[0.8] - blurs[1.8], blurs[1.3] - blurs[2.6], blurs[1.8])
+    )
+    usual_line = float(np.median(lines))
+    clarity = usual_line / float(np.median(grain))
+    # Two pictures of one printed pattern would match each other as well as two of one hand. Skin's lines are faint,
+    # spread fairly evenly and of many widths; the limits lie outside all the real and generated skin that we measured.
+    like_skin = (
+        np.abs(detail[valid]).mean() < 0.2
+        and 0.36 < usual_line / lines.mean() < 0.95
+        and clarity < 3.3
+        and _spectral_flatness(detail) > 0.012
+    )
+    marks = {"blurred": _mark(fine.mean() / folds.mean(), 0.1, 0.38), "noisy": _mark(clarity, 0.33, 0.75)}
+    return marks | {"not_skin": float(like_skin)}
+
+
+def _spectral_flatness(detail: Array) -> float:
+    """Near 0 for a repeating pattern, whose power lies in a few frequencies."""
+    height, width = detail.shape
+    power = np.abs(np.fft.rfft2(detail * np.outer(np.hanning(height), np.hanning(width)))) ** 2
+    frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
+    levelled = (power * frequency**2)[(frequency > 0.03) & (frequency < 0.18)]
+    return float(np.median(levelled) / (levelled.mean() + 1e-20))
 
 
 def assess(regions: list[Region], pose_advice: list[str]) -> Quality:

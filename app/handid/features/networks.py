@@ -8,7 +8,7 @@ import numpy as np
 from handid.arrays import Array
 from handid.features.codes import STEP, pack
 
-LOCAL_MEAN_STEPS = (5, 15)  # along and across the finger
+LOCAL_MEAN_STEPS = (7, 7)
 
 
 @dataclass(frozen=True)

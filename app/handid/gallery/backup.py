@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import psycopg
 from psycopg import sql
-from sqlalchemy import Connection, Engine, inspect, select, text
+from sqlalchemy import Connection, Engine, select, text
 
 from handid import private_files
 from handid.errors import SetupError
@@ -19,6 +19,12 @@ from handid.gallery.vault import Vault
 FORMAT_VERSION = 1
 LEFT_OUT = {"attempts", "job_files"}  # passing things; an uploaded data set must not outlive its job
 CHUNK = 1 << 20
+# What zipfile, the listing and PostgreSQL's COPY raise on bytes that are not a backup.
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, AttributeError, KeyError, TypeError, ValueError),
+    *(psycopg.DataError, psycopg.IntegrityError, psycopg.ProgrammingError, psycopg.NotSupportedError),
+    *(psycopg.errors.ProgramLimitExceeded, psycopg.errors.ProtocolViolation),
+)
 
 
 def _copy(connection: Connection, statement: str, table: str, columns: list[str]) -> Any:
@@ -50,20 +56,7 @@ def restore(engine: Engine, vault: Vault, file: IO[bytes]) -> None:
             _restore(connection, archive)
             for fingerprint in connection.scalars(select(encryption_keys.c.fingerprint)):
                 vault.cipher(fingerprint)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        psycopg.DataError,
-        psycopg.IntegrityError,
-        psycopg.ProgrammingError,
-        AttributeError,
-        EOFError,
-        KeyError,
-        OSError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except DAMAGE as error:
         raise SetupError("The file is damaged or is not a handid backup. Nothing was restored.") from error
 
 
@@ -84,8 +77,6 @@ def _restore(connection: Connection, archive: zipfile.ZipFile) -> None:
     connection.execute(text("DROP TABLE alembic_version"))
     migrate(connection, str(listing["revision"]))
     for table, columns in listing["tables"].items():
-        if not inspect(connection).has_table(table):
-            raise KeyError(table)
         with (
             archive.open(table) as member,
             _copy(connection, "COPY {} ({}) FROM STDIN (FORMAT binary)", table, columns) as rows,

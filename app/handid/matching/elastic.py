@@ -20,7 +20,7 @@ from handid.features.codes import CELL, STEP, CodeMap
 from handid.matching import kernel
 from handid.matching.simd import SPAN
 
-BLOCK_TOLL = 6  # bits a network; keeps a block without clear lines from wandering after noise
+BLOCK_TOLL = 6  # bits; keeps a block without clear lines from wandering after noise
 SLACK_GAIN = 1.4  # what slack gains a stranger in each block, in that block's deviations
 
 
@@ -61,7 +61,7 @@ class Layout:
 
     @cached_property
     def tolls(self) -> Array:
-        return (np.arange(len(self.parents)) < self.blocks) * BLOCK_TOLL * self.layers
+        return (np.arange(len(self.parents)) < self.blocks) * BLOCK_TOLL
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,13 @@ def flat_hand(identity: int, back: bool = False) -> FlatHand:
             cv2.ellipse(nails, (_pixels(base + along * (length - 0.055)).tolist(), size, np.degrees(angle)), 1, -1)
     opacity = (6 * blur(solid.astype(np.float32), 3) - 2.5).clip(0, 1)
     depth = wrinkles(rng, CANVAS, 1.6) * (0.5 if back else 1) + grooves(rng, CANVAS, creases, 1.2)
-    if not back:
+    if back:
+        tendons = [
+            arc(rng.normal((0.4 * x, 0.95), 0.04), rng.normal((x, 0), 0.03), rng.normal(0, 0.04))
+            for x in np.linspace(-0.35, 0.35, 6)
+        ]
+        depth += 0.7 * grooves(rng, CANVAS, [_pixels(tendon) for tendon in tendons], 4)
+    else:
         depth += 1.3 * grooves(rng, CANVAS, _palm_lines(rng), 2.2)
     inside = blur(cv2.distanceTransform((opacity > 0.5).astype(np.uint8), cv2.DIST_L2, 3), 3)
     roundness = 1 - 0.36 * np.exp(-inside / 11)

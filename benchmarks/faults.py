@@ -1,0 +1,147 @@
+"""Kills and starves a loaded server, then checks that it kept every promise it made.
+
+python benchmarks/faults.py kill [ROUNDS]      kill -9 of the server, and every fifth round of its database too
+python benchmarks/faults.py disk               a full disk; mounts a small tmpfs, so it needs root
+python benchmarks/faults.py memory [REQUESTS]  resident memory over many requests
+"""
+
+import itertools
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+from serving import served
+
+from handid.client import Client
+from handid.errors import Unavailable
+from handid.launching import LocalServer
+from handid.training import hands
+from handid.training.texture import skin_patch
+
+
+def palm(person, shift=0):
+    patch = skin_patch(np.random.default_rng(person), 136)[shift:, shift:][:128, :128]
+    return cv2.imencode(".png", patch.astype(np.uint8))[1].tobytes()
+
+
+class Load:
+    """Enrolls people from two images each and deletes every third, noting what was acknowledged."""
+
+    def __init__(self, server):
+        self.client = Client(server.url, server.key, retries=0, trust_env=False)
+        self.people, self.kept, self.deleted, self.refused = itertools.count(), set(), set(), 0
+
+    def run(self, until):
+        while not until.is_set():
+            person = next(self.people)
+            try:
+                self.client.enroll(str(person), palm(person), palm(person, 4), kind="palm")
+                if person % 3:
+                    self.kept.add(person)
+                else:
+                    self.client.delete(str(person))
+                    self.deleted.add(person)
+            except Unavailable:
+                self.refused += 1
+                time.sleep(0.05)
+
+    def during(self, trouble):
+        until = threading.Event()
+        with ThreadPoolExecutor(3) as pool:
+            running = [pool.submit(self.run, until) for _ in range(3)]
+            try:
+                trouble()
+            finally:
+                until.set()
+            for future in running:
+                future.result()
+
+    def check(self):
+        stored, after = {}, ""
+        while page := self.client.subjects(after=after):
+            stored |= {int(one.subject_id): len(one.samples) for one in page}
+            after = page[-1].subject_id
+        found = {person for person in self.kept | self.deleted if self.client.identify(palm(person, 2), kind="palm")}
+        faults = {
+            "lost": len(self.kept - (stored.keys() & found)),
+            "returned": len(self.deleted & (stored.keys() | found)),
+            "half enrolled": sum(count != 2 for count in stored.values()),
+        }
+        print(
+            f"{len(self.kept)} kept, {len(self.deleted)} deleted, {self.refused} requests unanswered or 503: {faults}"
+        )
+        sys.exit(any(faults.values()))
+
+
+def kill(rounds=50):
+    with served() as (server, _):
+        load = Load(server)
+        for number in range(rounds):
+
+            def strike(with_database=number % 5 == 4):
+                time.sleep(random.uniform(0.1, 0.5))
+                server.process.kill()
+                for process in psutil.process_iter(["cwd"]) if with_database else []:
+                    if (process.info["cwd"] or "").startswith(str(server.folder)):
+                        with suppress(psutil.NoSuchProcess):
+                            process.kill()
+
+            load.during(strike)
+            server.process.wait()
+            server.start()
+        load.check()
+
+
+def disk():
+    with tempfile.TemporaryDirectory() as logs, tempfile.TemporaryDirectory() as small:
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", small], check=True)
+        try:
+            with LocalServer(Path(logs), "--no-worker", data_dir=small, admin_key="for this run only") as server:
+                load, filler = Load(server), Path(small, "filler")
+
+                def fill():
+                    time.sleep(2)
+                    with suppress(OSError):
+                        filler.write_bytes(bytes(200 << 20))
+                    time.sleep(6)
+                    filler.unlink()
+                    time.sleep(6)
+
+                load.during(fill)
+                load.check()
+        finally:
+            subprocess.run(["umount", small], check=True)
+
+
+def memory(requests=20_000):
+    palms, photo = [palm(person) for person in range(40)], hands.jpeg(hands.photograph(1, 0))
+    with served() as (server, client), ThreadPoolExecutor(2) as pool:
+        for person in range(20):
+            client.enroll(str(person), palms[person], kind="palm")
+
+        def request(number):
+            if number % 100 == 0:
+                client.identify(photo)
+            elif number % 100 == 1:
+                client.enroll(f"passing {number}", palms[39], kind="palm", allow_duplicate=True)
+                client.delete(f"passing {number}")
+            elif number % 2:
+                client.identify(palms[number % 22], kind="palm")
+            else:
+                client.verify(str(number % 20), palms[number % 20], kind="palm")
+
+        for start in range(0, requests, requests // 5):
+            list(pool.map(request, range(start, start + requests // 5)))
+            print(f"{start + requests // 5} requests: {psutil.Process(server.process.pid).memory_info().rss >> 20} MB")
+
+
+{"kill": kill, "disk": disk, "memory": memory}[sys.argv[1]](*map(int, sys.argv[2:]))

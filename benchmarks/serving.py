@@ -1,0 +1,39 @@
+"""What the benchmarks share: a throw-away server, and the one-shot split of a data set."""
+
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from handid.client import Client
+from handid.evaluation import benchmark, files, protocols
+from handid.evaluation.options import Options
+from handid.launching import LocalServer
+
+
+@contextmanager
+def served():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalServer(Path(folder), "--no-worker") as server,
+        Client(server.url, server.key, trust_env=False) as client,
+    ):
+        yield server, client
+
+
+def one_shot(folder, kind, identities=None):
+    dataset = benchmark.load(files.in_folder(folder), Options(kind=kind, identities=identities))
+    return dataset, protocols.splits(dataset.entries, "one-shot", 1)[0]
+
+
+def timed(call, *arguments, **options):
+    start = time.perf_counter()
+    result = call(*arguments, **options)
+    return result, 1000 * (time.perf_counter() - start)
+
+
+def median_ms(call, inputs):
+    call(inputs[0])
+    return float(np.median([timed(call, one)[1] for one in inputs]))
