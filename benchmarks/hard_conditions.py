@@ -52,5 +52,6 @@ print("\nOf photos that were not refused:")
 for least in (0, 30, 50, 70, 90):
     kept = quality >= least
     print(
-        f"quality {least} or more: {1 - kept.sum() / (quality >= 0).sum():.1%} discarded, {missed[kept].mean():.2%} missed"
+        f"quality {least} or more: {1 - kept.sum() / (quality >= 0).sum():.1%} discarded, "
+        f"{missed[kept].mean():.2%} missed"
     )

@@ -28,5 +28,6 @@ with tempfile.TemporaryDirectory() as folder:
     figures = json.loads(subprocess.check_output([*command, "--scores", f"{folder}/scores.npz"]))
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
 print(
-    f"{method}: {figures['impostor_pairs'] + figures['genuine_pairs']:,} pairs, {figures['seconds']:.0f} s, peak {peak} MB"
+    f"{method}: {figures['impostor_pairs'] + figures['genuine_pairs']:,} pairs, "
+    f"{figures['seconds']:.0f} s, peak {peak} MB"
 )

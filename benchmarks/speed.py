@@ -96,9 +96,8 @@ for name in ("handid", "fknet-paper"):
     in_process("knuckle", name, 190)
 method, gallery, inputs = in_process("palm", "handid", 400)
 probe = method.matcher.probe(method.prepare(inputs[0], False))
-print(
-    f"one palm comparison: {1000 * median_ms(lambda _: method.matcher.evidence(probe.first, gallery), range(20)) / 400:.1f} µs"
-)
+against_all = median_ms(lambda _: method.matcher.evidence(probe.first, gallery), range(20))
+print(f"one palm comparison: {1000 * against_all / len(gallery):.1f} µs")
 
 with served() as (server, client):
     photos = {kind: routes(client, kind) for kind in SETS}["hand"]
@@ -106,16 +105,16 @@ with served() as (server, client):
         large = [enlarged(photo, width) for photo in photos[:4]]
         decoding = median_ms(lambda photo: Image.open(io.BytesIO(photo)).load(), large)
         print(
-            f"/identify, {width**2 * 0.75e-6:.0f} MP: {median_ms(client.identify, large):.0f} ms; Pillow's decode {decoding:.0f} ms"
+            f"/identify, {width**2 * 0.75e-6:.0f} MP: {median_ms(client.identify, large):.0f} ms; "
+            f"Pillow's decode {decoding:.0f} ms"
         )
     for clients in (1, 2):
         with ThreadPoolExecutor(clients) as pool:
             _, spent = timed(lambda pool=pool: list(pool.map(client.identify, islice(cycle(photos), 80))))
         print(f"{clients} client(s): {80_000 / spent:.1f} /identify a second")
     print(f"GET /subjects: {median_ms(lambda _: client.subjects(), range(9)):.0f} ms")
-    print(
-        f"DELETE /subjects: {sum(timed(client.delete, one.subject_id)[1] for one in client.subjects(limit=10)) / 10:.0f} ms"
-    )
+    deleting = median_ms(lambda _: client.delete(client.subjects(limit=1)[0].subject_id), range(9))
+    print(f"Finding and deleting a subject: {deleting:.0f} ms")
     remote = server.environment | {"HANDID_URL": server.url, "HANDID_API_KEY": server.key}
     for command in (
         ["--help"],

@@ -157,10 +157,19 @@ def test_a_gallery_with_people_is_not_deleted_by_accident(api):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"subject_id": " "}, {"subject_id": "a\0"}, {"subject_id": "x" * 201}, {"kind": "foot"}, {"galery": "b"}, {"metadata": "[1]"},
-     {"metadata": '{"a": NaN}'}, {"metadata": '{"a":' * 500 + "1" + "}" * 500}, {"metadata": json.dumps({"a": "x" * 20_000})}],
+    [
+        {"subject_id": " "},
+        {"subject_id": "a\0"},
+        {"subject_id": "x" * 201},
+        {"kind": "foot"},
+        {"galery": "b"},
+        {"metadata": "[1]"},
+        {"metadata": '{"a": NaN}'},
+        {"metadata": '{"a":' * 500 + "1" + "}" * 500},
+        {"metadata": json.dumps({"a": "x" * 20_000})},
+    ],
     ids=range(9),
-)  # fmt: skip
+)
 def test_invalid_fields(api, fields):
     assert problem(api.upload("/enroll", palm(1), **{"subject_id": "a", "kind": "palm", **fields})) == (
         422,
@@ -187,7 +196,8 @@ def test_other_errors_are_problems_too(api):
 @pytest.mark.parametrize(("key", "size", "status"), [("wrong", 10**6, b"401"), (None, 10**9, b"413")])
 def test_refusals_come_before_the_body(server, key, size, status):
     with socket.create_connection(("127.0.0.1", server.port), timeout=10) as connection:
-        head = f"POST /enroll HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {key or server.key}\r\nContent-Length: {size}\r\n\r\n"
+        head = f"POST /enroll HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {key or server.key}\r\n"
+        head += f"Content-Length: {size}\r\n\r\n"
         connection.sendall(head.encode())
         assert connection.recv(100).split()[1] == status
 
@@ -207,10 +217,16 @@ def test_roles_and_gallery_limits(api):
     door, desk = api.as_role("match"), api.as_role("enroll", galleries=[api.gallery])
     assert desk.enroll("a", palm(1)).status_code == 201
     forbidden = [
-        door.enroll("b", palm(2)), door.get("/subjects"), door.delete("/subjects/a"), desk.get("/admin/keys"),
-        desk.post("/admin/benchmarks"), desk.get("/subjects"), desk.upload("/identify", palm(1)),
-    ]  # fmt: skip
+        door.enroll("b", palm(2)),
+        door.get("/subjects"),
+        door.delete("/subjects/a"),
+        desk.get("/admin/keys"),
+        desk.post("/admin/benchmarks"),
+        desk.get("/subjects"),
+        desk.upload("/identify", palm(1)),
+    ]
     assert {problem(response) for response in forbidden} == {(403, "forbidden")}
+    assert [one["outcome"] for one in api.get("/admin/audit?limit=7").json()["events"]] == ["forbidden"] * 7
 
 
 def test_a_match_key_cannot_climb(api):
@@ -236,8 +252,11 @@ def test_the_audit_log_metrics_and_logs(api):
     api.delete(f"/subjects/Secret Name?gallery={api.gallery}")
     events = api.get("/admin/audit", params={"gallery": api.gallery}).json()["events"][::-1][1:]
     assert [(one["action"], one["subject_id"], one["outcome"]) for one in events] == [
-        ("enroll", "Secret Name", "ok"), ("enroll", "b", "duplicate_subject"), ("identify", "Secret Name", "match"), ("delete_subject", "Secret Name", "ok"),
-    ]  # fmt: skip
+        ("enroll", "Secret Name", "ok"),
+        ("enroll", "b", "duplicate_subject"),
+        ("identify", "Secret Name", "match"),
+        ("delete_subject", "Secret Name", "ok"),
+    ]
     metrics, log = api.get("/metrics").text, api.server.log.read_text()
     assert 'outcome="match",route="POST /identify"' in metrics
     assert 'handid_stage_seconds_count{stage="encode"}' in metrics

@@ -80,7 +80,8 @@ def test_enroll_and_be_recognised_by_camera_and_keyboard(page, own_server):
 
     press(page, "Stop camera")
     dropped = page.evaluate_handle(
-        "bytes => { const files = new DataTransfer(); files.items.add(new File([new Uint8Array(bytes)], 'a.jpg')); return files }",
+        "bytes => { const files = new DataTransfer();"
+        "files.items.add(new File([new Uint8Array(bytes)], 'a.jpg')); return files }",
         list(samples.hand(2)),
     )
     page.dispatch_event(".stage", "drop", {"dataTransfer": dropped})

@@ -78,9 +78,10 @@ def test_a_job_survives_a_killed_worker_and_a_restart(tmp_path):
     with LocalServer(tmp_path) as server, Api(server) as api:
         job = start(api, 8, **SLOW)
         reaches(api, job, "running")
-        workers = lambda: [
-            child for child in psutil.Process(server.process.pid).children() if "worker" in child.cmdline()
-        ]
+
+        def workers():
+            return [child for child in psutil.Process(server.process.pid).children() if "worker" in child.cmdline()]
+
         (first,) = workers()
         first.kill()
         eventually(lambda: not first.is_running() and workers())

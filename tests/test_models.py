@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 from handid import shipped
 from handid.capture import landmark_models
@@ -56,8 +58,6 @@ def test_the_landmark_graphs_take_a_batch(recogniser):
 
 
 def test_a_forged_landmark_model_is_refused(tmp_path):
-    import zipfile
-
     with zipfile.ZipFile(tmp_path / "mediapipe-0.10.21-any.whl", "w") as wheel:
         wheel.writestr("mediapipe/modules/palm_detection/palm_detection_full.tflite", b"forged")
     with pytest.raises(SetupError, match="not the published model"):
@@ -86,8 +86,6 @@ def test_scores_rise_with_evidence(recogniser, kind):
 
 @given(st.integers(0, 1000))
 def test_a_fitted_tail_keeps_its_promise_on_the_worse_set(seed):
-    from scipy.stats import norm
-
     rng = np.random.default_rng(seed)
     fused, scores, _ = fit_tail([rng.normal(0, 1, 50_000), rng.normal(1, 1, 50_000)])
     assert (norm.sf(fused[1:], loc=1) < 2 * 10 ** (-np.array(scores[1:]) / 10)).all()

@@ -114,7 +114,8 @@ def test_replicas(replica, database_url):
         ]
         sql(
             database_url,
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()",
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()",
         )
         assert enroll_here_and_find_there(200) == ("p200", None)
 

@@ -125,11 +125,26 @@ def test_advice(recogniser, advice, spoil):
 def not_skin(seed):
     rng, (y, x) = np.random.default_rng(seed), np.indices((160, 200))
     patterns = {
-        "black": 0 * x, "white": 0 * x + 255, "flat": 0 * x + 128, "noise": rng.uniform(0, 255, x.shape), "ramp": x + 20,
-        "vignette": 220 - np.hypot(x - 100, y - 80), "stripes": 128 + 40 * np.sin(x / 2.2), "checks": (x // 12 + y // 12) % 2 * 90 + 80,
-        "rings": 128 + 60 * np.sin(np.hypot(x - 100, y - 80) / 3), "edge": (x + y > 170) * 100 + 60,
-        "print": cv2.putText(cv2.putText(np.full(x.shape, 230, np.uint8), "EXIT 12", (5, 60), 0, 1.5, 30, 3), "door B", (5, 130), 0, 1.5, 30, 3),
-    }  # fmt: skip
+        "black": 0 * x,
+        "white": 0 * x + 255,
+        "flat": 0 * x + 128,
+        "noise": rng.uniform(0, 255, x.shape),
+        "ramp": x + 20,
+        "vignette": 220 - np.hypot(x - 100, y - 80),
+        "stripes": 128 + 40 * np.sin(x / 2.2),
+        "checks": (x // 12 + y // 12) % 2 * 90 + 80,
+        "rings": 128 + 60 * np.sin(np.hypot(x - 100, y - 80) / 3),
+        "edge": (x + y > 170) * 100 + 60,
+        "print": cv2.putText(
+            cv2.putText(np.full(x.shape, 230, np.uint8), "EXIT 12", (5, 60), 0, 1.5, 30, 3),
+            "door B",
+            (5, 130),
+            0,
+            1.5,
+            30,
+            3,
+        ),
+    }
     return {name: samples.png(pattern + rng.normal(0, 1, x.shape)) for name, pattern in patterns.items()}
 
 

@@ -35,7 +35,7 @@ def read_items(source: Path, kind: Kind) -> tuple[list[Item], list[list[float]] 
     """What to enroll and, for a 3D kind, the lights."""
     if source.is_dir() and not (source / "manifest.csv").exists():
         listing = files.in_folder(source)
-        dataset = datasets.load(listing, stacks=is_3d(kind))
+        dataset = datasets.load(listing, stacks=is_3d(kind), unwrap=False)
         items = [Item(entry.identity, entry.name, [source / name for name in entry.files]) for entry in dataset.entries]
         loose = [
             Item("", name, [source / name]) for name in listing.names if "/" not in name and datasets.is_image(name)
@@ -64,6 +64,8 @@ def enroll_all(
         try:
             if not item.subject_id:
                 raise InvalidRequest("The image is in nobody's folder.")
+            if any("\ud800" <= letter <= "\udfff" for letter in item.subject_id):
+                raise InvalidRequest("The folder's name is not UTF-8. Rename it.")
             images = [files.read_image(path) for path in item.paths]
             # The same content gives the same key, so the server knows a repeat and stores nothing.
             content = repr(

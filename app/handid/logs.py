@@ -27,4 +27,5 @@ def configure(*, structured: bool) -> None:
     if structured and not sys.stderr.isatty():
         handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("handid").setLevel(logging.INFO)

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
 
 from handid.names import Role
-from handid.service.callers import Caller
+from handid.service.callers import Caller, refuse
 from handid.service.context import Context
 
 BEARER = HTTPBearer(auto_error=False)  # only describes the header in /docs; the gate has checked it
@@ -21,7 +22,8 @@ async def _context(request: Request) -> Context:
 def _with_role(role: Role) -> Callable[..., Awaitable[Caller]]:
     async def caller(request: Request, _: Annotated[Any, Depends(BEARER)]) -> Caller:
         found: Caller = request.state.caller
-        found.require(role)
+        if not found.has(role):
+            await run_in_threadpool(refuse, request.app.state.context, found, request.scope["route"].name, role)
         return found
 
     return caller

@@ -17,7 +17,7 @@ from handid.capture.side import palm_odds
 from handid.errors import WrongSide
 
 PALM_CENTRE, PALM_SIDE = np.array([0.0, 0.35]), 0.78
-SEARCH_SIDE = 500  # pixels; enough for the landmark models
+SEARCH_SIDE = 700  # pixels; enough to cut a hand of the usual size without decoding again
 CLEARLY_A_PALM = 4.0  # log odds
 FLAT_POSE = 0.07  # a hand that strays further than this from the mean one is tilted or cupped
 

@@ -133,6 +133,7 @@ def _views(image: Pyramid) -> Iterator[tuple[Array, Light]]:
     yield view(0.8, np.pi), evened
     yield view(0.8), tinted
     yield view(0.55, np.pi / 2), as_shot
+    yield view(0.55, np.pi), tinted
     yield view(1.1, -np.pi / 2), evened
     yield view(1.1, np.pi), tinted
     for corner in ((0, 0), (-1, -1), (1, -1), (-1, 1), (1, 1)):  # a far hand

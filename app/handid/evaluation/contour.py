@@ -25,11 +25,9 @@ def _working_grey(data: bytes) -> tuple[Pyramid, Array, Array]:
     image = Pyramid(Photo(data).pixels(2 * WORKING_SIDE))
     step = image.size.max() / WORKING_SIDE
     frame = geometry.scaling(step)
-    return (
-        image,
-        frame,
-        cv2.cvtColor(image.cut(frame, tuple(np.ceil(image.size / step).astype(int))), cv2.COLOR_RGB2GRAY),
-    )
+    colour = image.cut(frame, tuple(np.ceil(image.size / step).astype(int)))
+    # As grey, the channel in which skin stands out most: red on a dark ground, where blue and green pegs then vanish.
+    return image, frame, colour[..., colour[::8, ::8].std(axis=(0, 1)).argmax()].copy()
 
 
 def _otsu_mask(grey: Array) -> Array:

@@ -48,7 +48,14 @@ def in_natural_order(name: str) -> list[object]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
 
 
-def load(files: Files, *, stacks: bool = False, manifest: bytes | None = None, pattern: str | None = None) -> Dataset:
+def load(
+    files: Files,
+    *,
+    stacks: bool = False,
+    manifest: bytes | None = None,
+    pattern: str | None = None,
+    unwrap: bool = True,
+) -> Dataset:
     images = sorted((name for name in files.names if is_image(name)), key=in_natural_order)
     samples = defaultdict(list)
     for name in images:
@@ -59,7 +66,7 @@ def load(files: Files, *, stacks: bool = False, manifest: bytes | None = None, p
     if manifest is not None:
         labels = _by_manifest(manifest, root, list(samples))
     else:
-        labels = _by_pattern(pattern, list(samples)) if pattern else _by_folder(list(samples))
+        labels = _by_pattern(pattern, list(samples)) if pattern else _by_folder(list(samples), unwrap)
     entries = [Entry(name, identity, session, tuple(samples.get(name, [name]))) for name, (identity, session) in labels]
     if not entries:
         raise InvalidRequest("No images were found. Use a folder for each identity, a manifest or a file-name pattern.")
@@ -83,10 +90,10 @@ def _lights(files: Files) -> list[list[float]]:
     return lights
 
 
-def _by_folder(names: list[str]) -> Iterator[tuple[str, Label]]:
+def _by_folder(names: list[str], unwrap: bool) -> Iterator[tuple[str, Label]]:
     paths = [name.split("/") for name in names]
     # An archive often wraps the set in one more folder.
-    while paths and all(len(parts) > 2 and parts[0] == paths[0][0] for parts in paths):
+    while unwrap and paths and all(len(parts) > 2 and parts[0] == paths[0][0] for parts in paths):
         paths = [parts[1:] for parts in paths]
     for name, (identity, *rest) in zip(names, paths, strict=True):
         if rest:

@@ -1,6 +1,5 @@
 """Fits calibration, whitening and mean maps to labelled images. Needs no torch."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -20,6 +19,7 @@ from handid.matching.matcher import Comparison, Matcher
 from handid.names import Kind
 from handid.pipeline.recogniser import Recogniser
 from handid.pipeline.statistics import Statistics, shipped_statistics
+from handid.settings import usable_cores
 
 LEAST_IDENTITIES = 30
 MOST_IDENTITIES, PROBES_EACH = 400, 2
@@ -74,7 +74,7 @@ class _Strangers:
         self.probes = [
             (identity, capture) for identity, capture in captures if capture is not enrolled[identity]
         ] or captures
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             self.templates = matcher.format.read(
                 list(pool.map(lambda one: matcher.template(matcher.probe(one)), enrolled.values()))
             )
@@ -108,7 +108,7 @@ class _Strangers:
             )
             return np.max(list(matcher.refits(comparison)), axis=0) - self.evidence[pair]  # type: ignore[no-any-return]
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             measured = np.array(list(pool.map(gain, near[looked])))
         self.gains = np.zeros_like(self.evidence)
         self.gains[near] = measured[np.searchsorted(looked, np.arange(len(near)))]

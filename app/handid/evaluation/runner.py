@@ -1,7 +1,6 @@
 """Runs one method over the splits of a data set, on all cores."""
 
 import hashlib
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from handid.evaluation.datasets import Dataset, Entry
 from handid.evaluation.methods.base import HEADLINE, Method, Views
 from handid.evaluation.protocols import Split
 from handid.limits import MAX_PAIRS
+from handid.settings import usable_cores
 
 Result = TypeVar("Result")
 Progress = Callable[[float], None]  # told the share done; it may raise to stop the run
@@ -123,7 +123,7 @@ class Runner:
 
 @contextmanager
 def _all_cores() -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(usable_cores())
     try:
         yield pool
     finally:

@@ -37,7 +37,7 @@ class Vault:
 
     def start(self, connection: Connection) -> None:
         """Give a new database its key, and check that we hold every key that an old one needs."""
-        take_turns(connection, "encryption")
+        take_turns(connection, "first encryption key")
         needed = connection.scalars(select(encryption_keys.c.fingerprint)).all()
         if not needed:
             if not self._load():

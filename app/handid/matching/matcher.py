@@ -9,7 +9,7 @@ import numpy as np
 
 from handid.arrays import Array
 from handid.capture.regions import Capture, Region, Shape
-from handid.features.codes import CodeMap
+from handid.features.codes import STEP, CodeMap
 from handid.features.encoder import Layer, encode
 from handid.features.short_code import QUERY_STEP, short_codes
 from handid.matching import flow
@@ -38,6 +38,12 @@ class Part:
     def leads(self) -> bool:
         """Whether the region can identify someone alone."""
         return self.weight == 1
+
+    @property
+    def query_reach(self) -> tuple[int, int]:
+        """The query steps that cover about half of the kernel's reach; few true matches lie further out."""
+        down, across = (max(STEP * steps // QUERY_STEP // 2, 1) for steps in self.layout.reach)
+        return down, across
 
 
 class EncodedRegion:
@@ -171,9 +177,7 @@ class Matcher:
         return np.maximum(self.calibration.score(self.fused(evidence)) - handicap, 0)
 
     def _queries(self, reading: Encoded) -> Array:
-        part = self.parts[0]
-        down, across = (max(4 * steps // QUERY_STEP // 2, 1) for steps in part.layout.reach)
-        return short_codes(reading[0].lines, part.shape, (down, across))
+        return short_codes(reading[0].lines, self.parts[0].shape, self.parts[0].query_reach)
 
 
 def everyone(templates: Templates) -> Candidates:

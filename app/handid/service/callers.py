@@ -24,9 +24,8 @@ class Caller:
     galleries: list[str] | None = None  # None is all of them
     request_id: str | None = None
 
-    def require(self, role: Role) -> None:
-        if RANK[self.role] < RANK[role]:
-            raise Forbidden(f"This needs a key with the role {role}; yours has {self.role}.")
+    def has(self, role: Role) -> bool:
+        return RANK[self.role] >= RANK[role]
 
 
 OPERATOR = Caller(None, "command line", "admin")
@@ -78,6 +77,11 @@ def audited(
             with context.engine.begin() as connection:
                 event.record(connection, error.code)
         raise
+
+
+def refuse(context: Context, caller: Caller, action: str, needed: Role) -> None:
+    with audited(context, caller, action):
+        raise Forbidden(f"This needs a key with the role {needed}; yours has {caller.role}.")
 
 
 def read_audit(context: Context, *, before: int | None, limit: int, **equal: str | None) -> dict[str, Any]:
