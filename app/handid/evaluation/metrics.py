@@ -52,7 +52,9 @@ def accepted(rising: Array, thresholds: Array, weights: Array | None = None) -> 
 
 
 def d_prime(genuine: Array, impostor: Array) -> float | None:
-    genuine, impostor = (scores[np.searchsorted(scores, -np.inf, side="right") :] for scores in (genuine, impostor))
+    genuine, impostor = (
+        scores[np.searchsorted(scores, scores.dtype.type(-np.inf), side="right") :] for scores in (genuine, impostor)
+    )
     impostor = impostor[:: len(impostor) // 2_000_000 + 1]
     if not len(genuine) or not len(impostor):
         return None
