@@ -31,6 +31,7 @@ from handid.names import Kind
 log = logging.getLogger(__name__)
 REGIONS, TEMPLATE, INDEX_CODE = b"regions", b"template ", b"index code "
 PLACE = (samples.c.gallery, subjects.c.subject_id, samples.c.id, samples.c.kind)
+WITH_REGIONS = select(*PLACE, samples.c.regions).join(subjects)
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class SampleStore:
 
     def reencode(self, connection: Connection, sample: UUID) -> None:
         # The lock keeps the sample from being deleted under the new template.
-        query = select(*PLACE, samples.c.regions).join(subjects).where(samples.c.id == sample)
+        query = WITH_REGIONS.where(samples.c.id == sample)
         key = self._vault.sealing_key(connection)
         if row := connection.execute(query.with_for_update(key_share=True, read=True, of=samples)).first():
             place, probe = sample_place(*row[:4]), self._probe(row)
@@ -125,19 +126,11 @@ class SampleStore:
         for gallery, subject_id, sample, kind, revision, sealed in connection.execute(query).all():
             try:
                 if sealed is not None:
-                    yield (
-                        revision,
-                        self._vault.open(
-                            sealed, sample_place(gallery, subject_id, sample, kind) + purpose + self._version
-                        ),
-                    )
-                elif row := connection.execute(
-                    select(*PLACE, samples.c.regions).join(subjects).where(samples.c.id == sample)
-                ).first():
-                    yield (
-                        revision,
-                        (self.matcher.template if purpose == TEMPLATE else self.matcher.index_code)(self._probe(row)),
-                    )
+                    place = sample_place(gallery, subject_id, sample, kind)
+                    yield revision, self._vault.open(sealed, place + purpose + self._version)
+                elif row := connection.execute(WITH_REGIONS.where(samples.c.id == sample)).first():
+                    encode = self.matcher.template if purpose == TEMPLATE else self.matcher.index_code
+                    yield revision, encode(self._probe(row))
             except Tampered:
                 # One bad row must not lock everyone else out.
                 log.error(
