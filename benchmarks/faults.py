@@ -3,10 +3,14 @@
 python benchmarks/faults.py kill [ROUNDS]      kill -9 of the server, and every fifth round of its database too
 python benchmarks/faults.py disk               a full disk; mounts a small tmpfs, so it needs root
 python benchmarks/faults.py memory [REQUESTS]  resident memory over many requests
+python benchmarks/faults.py limits [MB]        the largest inputs, and larger ones, under a cap on the server's memory
 """
 
+import base64
+import io
 import itertools
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -19,11 +23,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import psutil
-from serving import served
+from PIL import Image
+from serving import served, timed
 
 from handid.client import Client
 from handid.errors import Unavailable
 from handid.launching import LocalServer
+from handid.limits import MAX_BODY_BYTES
 from handid.training import hands
 from handid.training.texture import skin_patch
 
@@ -144,4 +150,55 @@ def memory(requests=20_000):
             print(f"{start + requests // 5} requests: {psutil.Process(server.process.pid).memory_info().rss >> 20} MB")
 
 
-{"kill": kill, "disk": disk, "memory": memory}[sys.argv[1]](*map(int, sys.argv[2:]))
+def large_inputs():
+    """A name, and a function that gives the request's arguments."""
+    photo = Image.fromarray(hands.photograph(1, 0)).resize((8320, 6240))
+
+    def file(image, format, **fields):
+        image.save(buffer := io.BytesIO(), format, **({"compress_level": 1} if format == "PNG" else {}))
+        content = buffer.getvalue()
+        return lambda: {"files": {"image": content}, "data": fields}
+
+    def as_json(*pieces):
+        body = b"".join(pieces)
+        return lambda: {"content": body, "headers": {"Content-Type": "application/json"}}
+
+    def chunked(megabytes):
+        return lambda: {
+            "content": (b" " * 2**20 for _ in range(megabytes)),
+            "headers": {"Content-Type": "application/json"},
+        }
+
+    bitmap, filler = file(photo, "BMP"), b"A" * (MAX_BODY_BYTES - 100)
+    deep = Image.fromarray(np.asarray(photo)[..., 1] * np.uint16(200))
+    yield "52 MP JPEG", file(photo, "JPEG")
+    yield "52 MP PNG with alpha", file(photo.convert("RGBA"), "PNG")
+    yield "52 MP 16-bit TIFF", file(deep, "TIFF")
+    yield "52 MP depth map", file(deep, "TIFF", kind="palm_3d", surface="depth")
+    yield "52 MP BMP", bitmap
+    yield "52 MP BMP in base64", as_json(b'{"image": "', base64.b64encode(bitmap()["files"]["image"]), b'"}')
+    yield "400 MP PNG", file(Image.new("1", (20_000, 20_000)), "PNG")
+    yield "224 MB of base64 with an emoji", as_json(b'{"image": "', filler, '😀"}'.encode())
+    yield "224 MB in another field", as_json(b'{"kind": "', filler, '😀"}'.encode())
+    yield "224 MB of brackets", as_json(b"[" * len(filler))
+    yield "300 MB", as_json(bytes(300 << 20))
+    yield "1 GB in chunks", chunked(1024)
+
+
+def limits(megabytes=3072):
+    with served() as (server, client), ThreadPoolExecutor(6) as pool:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (megabytes << 20,) * 2)
+        for name, request in large_inputs():
+            answer, spent = timed(client.http.post, "/inspect", **request())
+            together = set(
+                pool.map(lambda _, request=request: client.http.post("/inspect", **request()).status_code, range(6))
+            )
+            peak = Path(f"/proc/{server.process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+            print(
+                f"{name}: {answer.status_code} in {spent:.0f} ms; six at once {together}; peak {int(peak) >> 10} MB",
+                flush=True,
+            )
+        print("Afterwards:", client.inspect(palm(1), kind="palm").quality)
+
+
+{"kill": kill, "disk": disk, "memory": memory, "limits": limits}[sys.argv[1]](*map(int, sys.argv[2:]))

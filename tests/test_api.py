@@ -202,6 +202,22 @@ def test_refusals_come_before_the_body(server, key, size, status):
         assert connection.recv(100).split()[1] == status
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (b'\xef\xbb\xbf{"kind": "palm", "image": "PALM"}', 200),
+        (b'{"kind": "palm", "image": ["data:image/png;base64,PALM"]}', 200),
+        (b'{"kind": "palm", "image": 7}', 422),
+        (b'{"kind": "palm", "image": "\\ud83d\\ude00"}', 415),
+        (b'{"image": "PALM", "kind": "LONG"}', 413),
+    ],
+    ids=range(5),
+)
+def test_odd_json_bodies(api, body, expected):
+    body = body.replace(b"LONG", b"x" * 9_000_000).replace(b"PALM", base64.b64encode(palm(1)))
+    assert api.post("/inspect", content=body, headers={"Content-Type": "application/json"}).status_code == expected
+
+
 def test_only_pages_and_health_are_open(api):
     with httpx.Client(base_url=api.server.url, trust_env=False) as anonymous:
         assert anonymous.get("/health").json()["device"] in ("cpu", "cuda")

@@ -11,7 +11,6 @@ from handid.capture.regions import Capture
 from handid.capture.sample import Sample
 from handid.errors import Tampered
 from handid.gallery import stored_regions
-from handid.gallery.shortlist import Shortlist
 from handid.gallery.vault import Vault, new_key, sample_place
 from handid.matching.elastic import Layout
 from handid.matching.matcher import everyone
@@ -70,18 +69,3 @@ def test_sealed_data_opens_only_unchanged_and_in_its_place(data, subject, flippe
         vault.open(sealed, sample_place(ids[0], subject + "x", ids[1], "hand"))
     with pytest.raises(Tampered):
         vault.open(sealed[:flipped] + bytes([sealed[flipped] ^ 1]) + sealed[flipped + 1 :], place)
-
-
-@given(st.lists(st.tuples(st.integers(1, 40), st.sets(st.integers(0, 200))), min_size=1, max_size=12))
-def test_the_shortlist_finds_what_it_holds_and_nothing_removed(steps):
-    codes = np.random.default_rng(0).integers(256, size=(500, 128), dtype=np.uint8)
-    shortlist, held, added = Shortlist("cpu"), set(), 0
-    for count, removed in steps:
-        keys = np.arange(added, added := added + count)
-        shortlist = shortlist.adding(keys, codes[keys]).removing(np.array(list(removed), int))
-        held = (held | set(keys)) - removed
-    assert shortlist.keys().tolist() == sorted(held)
-    for key in range(0, added * bool(held), 7):
-        found = shortlist.nearest(codes[[key]], 5)
-        assert set(found) <= held
-        assert (found[0] == key) == (key in held)

@@ -166,22 +166,63 @@ def test_nothing_is_readable_movable_or_left_behind(replica, database_url):
         assert sql(database_url, "SELECT (SELECT count(*) FROM samples), (SELECT count(*) FROM templates)") == [(0, 0)]
 
 
-def test_two_model_versions_serve_side_by_side(replica, database_url, tmp_path):
+@pytest.fixture
+def new_models(tmp_path):
+    """A model folder in which `palm` has another model version."""
     models = Path(shutil.copytree(load_settings().model_dir, tmp_path / "models"))
     statistics = shipped_statistics("palm")
     replace(statistics, arrays=statistics.arrays | {"pcanet": statistics.arrays["pcanet"][:, ::-1]}).save(models)
+    return str(models)
+
+
+def test_two_model_versions_serve_side_by_side(replica, database_url, new_models):
     with replica("old") as old, Api(old) as before:
         for number in range(3):
             before.enroll(f"{number}", palm(number))
-        upgraded = replica("new", model_dir=str(models))
+        upgraded = replica("new", model_dir=new_models)
         assert "Re-encoded 3" in handid("models", "reencode", env=upgraded.environment).stdout
         before.enroll("3", palm(3))
         with upgraded, Api(upgraded) as after:
-            assert sql(database_url, "SELECT count(*) FROM templates GROUP BY model_version") == [(4,), (4,)]
+            eventually(lambda: sql(database_url, "SELECT count(*) FROM templates GROUP BY model_version") == [(4,)] * 2)
             before.enroll("4", palm(4))
             after.enroll("5", palm(5))
             for api in (before, after):
                 assert [api.who(palm(number, 1)) for number in range(7)] == [*"012345", None]
+
+
+def test_a_lone_server_matches_everyone_while_it_reencodes(replica, database_url, new_models):
+    with replica("old") as old, Api(old) as api:
+        for number in range(4):
+            api.enroll(f"{number}", palm(number))
+    holder = create_engine(database_url)
+    with holder.connect() as connection:
+        connection.execute(text("SELECT 1 FROM samples FOR UPDATE"))  # holds the re-encoding at its start
+        with replica("new", model_dir=new_models) as upgraded, Api(upgraded) as api:
+            eventually(lambda: api.get("/health").json()["reencoded"] == 0)
+            assert [api.who(palm(number, 1)) for number in range(5)] == [*"0123", None]
+            assert problem(api.enroll("again", palm(2, 1))) == (409, "duplicate_subject")
+            assert api.enroll("4", palm(4)).status_code == 201
+            connection.rollback()
+            eventually(lambda: api.get("/health").json()["reencoded"] is None)
+            assert sorted(sql(database_url, "SELECT count(*) FROM templates GROUP BY model_version")) == [(4,), (5,)]
+    holder.dispose()
+
+
+def test_stopping_finishes_the_requests_under_way(tmp_path):
+    photos = [hand(number) for number in range(12)]
+    with (
+        LocalServer(tmp_path, "--no-worker", threads="1") as server,
+        Api(server) as api,
+        ThreadPoolExecutor(12) as pool,
+    ):
+        answers = [pool.submit(api.enroll, f"{n}", photo, kind="hand") for n, photo in enumerate(photos)]
+        eventually(lambda: any(answer.done() for answer in answers))
+        under_way = sum(not answer.done() for answer in answers)
+        server.process.terminate()
+        assert [answer.result().status_code for answer in answers] == [201] * 12
+        assert (under_way > 1, server.process.wait(), postgres_in(tmp_path)) == (True, 0, [])
+        server.start()
+        assert len(api.subjects()) == 12
 
 
 def test_rotation_backup_and_restore(tmp_path):

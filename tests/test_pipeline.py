@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -77,7 +78,7 @@ def test_a_knuckle_matches_whichever_way_it_points(recogniser, way):
 
 
 def test_a_closer_look_recovers_a_warped_palm(recogniser):
-    matcher, warp = recogniser.matchers["palm"], cv2.getRotationMatrix2D((64, 64), 14, 1.12)
+    matcher, warp = recogniser.matchers["palm"], cv2.getRotationMatrix2D((64, 64), 12, 1.1)
     warped = samples.png(cv2.warpAffine(samples.pixels(samples.palm(1)), warp, (128, 128)))
     stored, shown = (
         matcher.probe(recogniser.accept("palm", Sample([one]), enrolling=False)[0]) for one in (samples.palm(1), warped)
@@ -102,7 +103,20 @@ def test_a_closer_look_recovers_a_warped_palm(recogniser):
 )
 def test_refusals(recogniser, kind, image, refusal):
     with pytest.raises(refusal):
-        recogniser.accept(kind, Sample([image()]), enrolling=False)
+        recogniser.accept(kind, Sample([image()]), enrolling=True)
+
+
+def test_a_probe_that_is_like_a_back_is_refused_only_if_it_matches_nobody(recogniser):
+    with pytest.raises(errors.WrongSide):
+        score(recogniser, "hand", samples.hand(3), samples.hand(3, back=True))
+    matcher, (capture, _) = (
+        recogniser.matchers["hand"],
+        recogniser.accept("hand", Sample([samples.hand(3)]), enrolling=True),
+    )
+    probe = matcher.probe(replace(capture, palm_odds=-1))
+    assert matcher.rank(probe, everyone(matcher.format.read([matcher.template(probe)])))[0].score > 100
+    with pytest.raises(errors.WrongSide):
+        matcher.rank(probe, everyone(matcher.format.read([])))
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import numpy as np
 import onnxruntime
 
 from handid import timing
+from handid.capture.regions import PALM
 from handid.capture.sample import Sample
-from handid.features.short_code import BITS
+from handid.features.short_code import BITS, Query
 from handid.gallery.shortlist import Shortlist, search_device
 from handid.matching.matcher import everyone
-from handid.names import Kind
+from handid.names import Device, Kind
 from handid.pipeline.recogniser import Recogniser
 from handid.settings import load_settings
 from handid.training import hands
@@ -53,12 +54,19 @@ def run() -> tuple[list[list[str]], bool]:
                 )
             )
     if searching == "cuda":
-        codes = np.random.default_rng(0).integers(256, size=(5000, BITS // 8), dtype=np.uint8)
-        found = Shortlist("cuda").adding(np.arange(len(codes)), codes).nearest(codes[:9], 9)
-        verdicts.append(("The GPU's search finds what was stored", sorted(found) == list(range(9))))
+        verdicts.append(("The GPU's search equals the CPU's", _searched("cuda") == _searched("cpu")))
     return rows + [[name, "yes" if passed else "NO"] for name, passed in verdicts], all(
         passed for _, passed in verdicts
     )
+
+
+def _searched(device: Device) -> list[int]:
+    """The nearest in a gallery that holds three codes of the query among random ones."""
+    rng = np.random.default_rng(0)
+    query = Query.of(rng.standard_normal(PALM.padded, np.float32), PALM, (7, 7))
+    codes = rng.integers(256, size=(10_000, BITS // 8), dtype=np.uint8)
+    codes.view(np.uint64)[[1, 5000, 9999]] = query.fine[:, 5, 3:8:2].T
+    return list(Shortlist(device).adding(np.arange(len(codes)), codes).nearest(query, 3)[0])
 
 
 def _template(recogniser: Recogniser, kind: Kind, sample: Sample) -> bytes:

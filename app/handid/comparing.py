@@ -1,25 +1,16 @@
 """Two images compared in this process, with no server and no database."""
 
-from functools import cache
-
 from handid.answers import Image, Verdict, image_bytes
 from handid.capture.sample import Sample
 from handid.matching.calibration import threshold
 from handid.matching.matcher import everyone
 from handid.names import DEFAULT_FAR, Kind
-from handid.pipeline.recogniser import Recogniser
-from handid.settings import load_settings
-
-
-@cache
-def _recogniser() -> Recogniser:
-    settings = load_settings()
-    return Recogniser(settings.model_dir, settings.device)
+from handid.pipeline.recogniser import local_recogniser
 
 
 def compare(enrolled: Image, probe: Image, *, kind: Kind = "hand", far: float = DEFAULT_FAR) -> Verdict:
     """What /verify would say of `probe` had `enrolled` been enrolled. Raises ImageRefused."""
-    recogniser, needed = _recogniser(), threshold(far, 1)
+    recogniser, needed = local_recogniser(), threshold(far, 1)
     matcher = recogniser.matchers[kind]
     stored, _ = recogniser.accept(kind, Sample([image_bytes(enrolled)]), enrolling=True)
     shown, quality = recogniser.accept(kind, Sample([image_bytes(probe)]), enrolling=False)

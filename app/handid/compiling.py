@@ -10,3 +10,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def compiled_loosely(function: Function) -> Function:
+    """Free to add floats in any order, which lets sums use vector instructions."""
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=True)(function))

@@ -27,6 +27,8 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = None
     encryption_key: SecretStr | None = None
     device: Device = "auto"
+    ray_address: str | None = None
+    ray_shards: int = Field(4, ge=1)
     threads: int = Field(default_factory=usable_cores, ge=1)
     queue: int = Field(64, ge=0)
     failed_verifies_per_minute: int = Field(10, ge=1)

@@ -151,3 +151,4 @@ class Health(BaseModel):
     search_device: str
     version: str
     model_versions: dict[str, str]
+    reencoded: float | None = Field(description="While samples are encoded for a new model version, the share done")

@@ -52,7 +52,8 @@ def serve(
             f"{'https' if certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         )
         _show_the_way_in(context, address)
-        threads = [threading.Thread(target=upkeep.keep_house, args=(context, readiness, stopping))]
+        tasks = upkeep.keep_house, upkeep.finish_upgrade
+        threads = [threading.Thread(target=task, args=(context, readiness, stopping)) for task in tasks]
         threads += [threading.Thread(target=_keep_worker, args=(context, stopping))] * worker
         try:
             for thread in threads:

@@ -7,10 +7,10 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from sqlalchemy import select
 
 from handid.api import responses
 from handid.api.dependencies import AnyKey, Service
+from handid.service import upkeep
 
 router = APIRouter(tags=["Status"])
 VERSION = version("handid")
@@ -23,13 +23,13 @@ DOCS_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'se
 def health(request: Request, context: Service) -> Any:
     """200 when this server is ready to match, else 503."""
     request.app.state.readiness.require()
-    with context.engine.connect() as connection:
-        connection.execute(select(1))
+    upkeep.catch_up(context)
     return {
         "status": "ok",
         "device": context.recogniser.device,
         "search_device": context.search_device,
         "version": VERSION,
+        "reencoded": request.app.state.readiness.reencoded,
         "model_versions": {kind: matcher.model_version for kind, matcher in context.recogniser.matchers.items()},
     }
 

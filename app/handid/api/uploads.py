@@ -1,8 +1,6 @@
 """Requests that carry files: admitting them, reading them, and working on them off the event loop."""
 
-import base64
 import io
-import json
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from typing import IO, Any, TypeVar
@@ -11,16 +9,17 @@ import anyio
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
+from starlette.types import Message
 
 from handid import timing
-from handid.api import metrics, problems
-from handid.errors import InvalidRequest, Unavailable, UnreadableImage
+from handid.api import json_bodies, metrics, problems
+from handid.errors import InvalidRequest, Unavailable
 from handid.limits import MAX_BODY_BYTES, MAX_LIGHTS
 
 Fields = TypeVar("Fields", bound=BaseModel)
 Answer = TypeVar("Answer")
 BYTES_IN_FLIGHT = 3 * MAX_BODY_BYTES
-MOST_JSON_VALUES = 20_000  # parsed, each takes far more memory than its text
+BUSY = "The server is busy. Try again shortly."
 REPEATABLE = {"method"}
 
 
@@ -35,9 +34,7 @@ class Intake:
         self, request: Request, model: type[Fields], work: Callable[[Fields, list[IO[bytes]]], Answer]
     ) -> Answer:
         async with AsyncExitStack() as stack:
-            stack.enter_context(
-                self._admitted(min(int(request.headers.get("content-length", 4 << 20)), MAX_BODY_BYTES))
-            )
+            request = stack.enter_context(self._admitted(request))
             media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             if media_type in ("multipart/form-data", "application/x-www-form-urlencoded"):
                 form = await stack.enter_async_context(request.form(max_files=MAX_LIGHTS, max_fields=30))
@@ -58,15 +55,33 @@ class Intake:
             return await anyio.to_thread.run_sync(run, limiter=self._threads)
 
     @contextmanager
-    def _admitted(self, size: int) -> Iterator[None]:
-        if not self._places or self._bytes + size > BYTES_IN_FLIGHT:
-            raise Unavailable("The server is busy. Try again shortly.")
-        self._places, self._bytes = self._places - 1, self._bytes + size
+    def _admitted(self, request: Request) -> Iterator[Request]:
+        """The request, with its body counted as it arrives: one sent in chunks does not say how large it is."""
+        claimed = received = 0
+
+        def claim(size: int) -> None:
+            nonlocal claimed
+            more = max(min(size, MAX_BODY_BYTES) - claimed, 0)
+            if self._bytes + more > BYTES_IN_FLIGHT:
+                raise Unavailable(BUSY)
+            self._bytes, claimed = self._bytes + more, claimed + more
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await request.receive()
+            received += len(message.get("body", b""))
+            claim(received)
+            return message
+
+        if not self._places:
+            raise Unavailable(BUSY)
+        self._places -= 1
         try:
+            claim(int(request.headers.get("content-length", 0)))
             with metrics.in_flight.track_inprogress():
-                yield
+                yield Request(request.scope, counted)
         finally:
-            self._places, self._bytes = self._places + 1, self._bytes - size
+            self._places, self._bytes = self._places + 1, self._bytes - claimed
 
     async def _json_body(self, request: Request) -> bytes:
         body = io.BytesIO()
@@ -79,9 +94,9 @@ class Intake:
         self, model: type[Fields], query: list[tuple[str, str]], body: bytes | list[tuple[str, Any]]
     ) -> tuple[Fields, list[IO[bytes]]]:
         fields, files = dict[str, Any](), list[IO[bytes]]()
-        for name, value in [*query, *(_json_items(body) if isinstance(body, bytes) else body)]:
+        for name, value in [*query, *(json_bodies.items(body, self._file_field) if isinstance(body, bytes) else body)]:
             values = value if isinstance(value, list) else [value]
-            if value is None or value == "":  # forms send the fields that were left empty
+            if value in (None, "", b""):  # forms send the fields that were left empty
                 continue
             if name == self._file_field:
                 files += map(_as_file, values[: MAX_LIGHTS + 1])
@@ -97,26 +112,10 @@ class Intake:
             raise problems.invalid(error.errors()) from None
 
 
-def _json_items(body: bytes) -> list[tuple[str, Any]]:
-    try:
-        if sum(map(body.count, b",[{")) <= MOST_JSON_VALUES and isinstance(parsed := json.loads(body), dict):
-            return list(parsed.items())
-    except (ValueError, RecursionError):
-        pass
-    raise InvalidRequest(f"The body must be one JSON object, of at most {MOST_JSON_VALUES:,} values.")
-
-
-def _as_file(value: object) -> IO[bytes]:
+def _as_file(value: UploadFile | str | bytes) -> IO[bytes]:
     if isinstance(value, UploadFile):
         return value.file
-    if not isinstance(value, str):
-        raise InvalidRequest("A file is a multipart part, or a base64 string.")
-    if value.startswith(("http://", "https://", "file:")):
-        raise InvalidRequest("Send the file's own bytes. The service never fetches a URL.")
-    try:
-        return io.BytesIO(base64.urlsafe_b64decode(value.rpartition(",")[2] + "=="))
-    except ValueError:
-        raise UnreadableImage("The file is not valid base64.") from None
+    return json_bodies.decoded(value.encode(errors="replace") if isinstance(value, str) else value)
 
 
 def described(model: type[BaseModel], file_field: str, *, required: bool = True) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Cuts the palm and the four inner fingers from a photo of a whole hand."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,10 +12,9 @@ from handid.capture.decode import Photo
 from handid.capture.geometry import Pyramid, perpendicular, unit
 from handid.capture.hand_model import FINGER_WIDTH, FINGERS, PALM_OUTLINE, Hand
 from handid.capture.landmarks import HandFinder
-from handid.capture.quality import refusal
 from handid.capture.regions import FINGER, PALM, Capture, Reading, Region, cut
 from handid.capture.side import palm_odds
-from handid.errors import WrongSide
+from handid.lazy import LazyList
 
 PALM_CENTRE, PALM_SIDE = np.array([0.0, 0.35]), 0.78
 SEARCH_SIDE = 700  # pixels; enough to cut a hand of the usual size without decoding again
@@ -43,18 +43,21 @@ def capture_hand(finder: HandFinder, photo: Photo, detail: float) -> Capture:
     image, hands = locate(finder, photo, detail * PALM.width / PALM_SIDE)
     readings = [(hand, _palm_and_fingers(image, hand)) for hand in hands]
     odds = [palm_odds(hand, regions[0]) for hand, regions in readings]
+    if max(odds) < CLEARLY_A_PALM:
+        for other in finder.other_readings(image, hands):
+            readings.append((other, _palm_and_fingers(image, other)))
+            odds.append(palm_odds(other, readings[-1][1][0]))
     if odds[0] < CLEARLY_A_PALM:
         # With the thumb hidden, the landmarks often come out mirrored.
         readings.append((hands[0].mirrored(), _palm_and_fingers(image, hands[0].mirrored())))
         odds.append(palm_odds(readings[-1][0], readings[-1][1][0]) - 2)
-    if max(odds) < 0:
-        raise refusal(WrongSide, "show_palm")
+    best_odds = max(odds)
     odds[0] += 1
     (hand, regions), *others = (readings[number] for number in np.argsort(odds)[::-1])
-    alternatives: list[Reading] = [other.copy for _, other in others]
+    alternatives: list[Reading] = [list(other).copy for _, other in others]
     if others or hand.distortion > FLAT_POSE:
         alternatives += [partial(_warped_palm, regions, warp) for warp in RETRY_WARPS]
-    return Capture(regions, alternatives, pose_advice(image, hand))
+    return Capture(regions, alternatives, pose_advice(image, hand), palm_odds=best_odds)
 
 
 def pose_advice(image: Pyramid, hand: Hand) -> list[str]:
@@ -66,24 +69,21 @@ def pose_advice(image: Pyramid, hand: Hand) -> list[str]:
     return [advice for advice, found in findings.items() if found]
 
 
-def masked_to_skin(cuts: list[tuple[Region, Array]], hand: Hand) -> list[Region]:
-    """The regions with the hand's landmarks, and without what has another colour than the first one's middle."""
-    lead = cuts[0][0]
-    seen = lead.mask[lead.shape.core][::4, ::4] > 0
-    tints = skin.tint(lead.colour[lead.shape.core][::4, ::4])
-    reference = np.median(tints[seen], axis=0) if seen.any() else np.zeros(2)
-    return [
-        replace(
-            region,
-            mask=region.mask & skin.tinted_like(region.colour, reference),
-            landmarks=geometry.apply(geometry.invert(frame), hand.points),
-        )
-        for region, frame in cuts
-    ]
+def skin_tint(region: Region) -> Array:
+    seen = region.mask[region.shape.core][::4, ::4] > 0
+    tints = skin.tint(region.colour[region.shape.core][::4, ::4])
+    return np.median(tints[seen], axis=0) if seen.any() else np.zeros(2)
 
 
-def _warped_palm(regions: list[Region], warp: Array) -> list[Region]:
-    return [regions[0].warped(warp), *regions[1:]]
+def masked_to_skin(region: Region, frame: Array, hand: Hand, tint: Array) -> Region:
+    """The region with the hand's landmarks, and without what has another colour than its skin."""
+    mask = region.mask & skin.tinted_like(region.colour, tint)
+    return replace(region, mask=mask, landmarks=geometry.apply(geometry.invert(frame), hand.points))
+
+
+def _warped_palm(regions: Sequence[Region], warp: Array) -> list[Region]:
+    palm, *fingers = regions
+    return [palm.warped(warp), *fingers]
 
 
 def cut_palm(image: Pyramid, hand: Hand, name: str = "palm") -> tuple[Region, Array]:
@@ -93,14 +93,19 @@ def cut_palm(image: Pyramid, hand: Hand, name: str = "palm") -> tuple[Region, Ar
     return cut(image, name, PALM, frame, geometry.apply(hand.frame, PALM_OUTLINE)), frame
 
 
-def _palm_and_fingers(image: Pyramid, hand: Hand) -> list[Region]:
-    cuts = [cut_palm(image, hand)]
-    for name, joints in FINGERS.items():
-        spine = hand.points[joints]
-        # The base landmark lies inside the palm; the finger's own skin starts a third of the way to the first joint.
-        start, tip = spine[0] + (spine[1] - spine[0]) / 3, spine[3]
-        across = perpendicular(unit(tip - start)) * hand.thumb_side * FINGER_WIDTH * geometry.scale_of(hand.frame)
-        frame = geometry.centred((start + tip) / 2, across / FINGER.width, (start - tip) / FINGER.height, FINGER.padded)
-        outline = np.concatenate([spine + 0.45 * across, spine[::-1] - 0.45 * across])
-        cuts.append((cut(image, name, FINGER, frame, outline), frame))
-    return masked_to_skin(cuts, hand)
+def _palm_and_fingers(image: Pyramid, hand: Hand) -> Sequence[Region]:
+    """The fingers are cut only when asked for: most probes are decided by the palm."""
+    palm, frame = cut_palm(image, hand)
+    tint = skin_tint(palm)
+    fingers = (partial(_finger, image, hand, name, tint) for name in FINGERS)
+    return LazyList([partial(masked_to_skin, palm, frame, hand, tint), *fingers])
+
+
+def _finger(image: Pyramid, hand: Hand, name: str, tint: Array) -> Region:
+    spine = hand.points[FINGERS[name]]
+    # The base landmark lies inside the palm; the finger's own skin starts a third of the way to the first joint.
+    start, tip = spine[0] + (spine[1] - spine[0]) / 3, spine[3]
+    across = perpendicular(unit(tip - start)) * hand.thumb_side * FINGER_WIDTH * geometry.scale_of(hand.frame)
+    frame = geometry.centred((start + tip) / 2, across / FINGER.width, (start - tip) / FINGER.height, FINGER.padded)
+    outline = np.concatenate([spine + 0.45 * across, spine[::-1] - 0.45 * across])
+    return masked_to_skin(cut(image, name, FINGER, frame, outline), frame, hand, tint)

@@ -10,7 +10,7 @@ from handid.arrays import Array
 from handid.capture import geometry
 from handid.capture.decode import Photo
 from handid.capture.geometry import Pyramid, perpendicular, unit
-from handid.capture.hand import cut_palm, locate, masked_to_skin, pose_advice
+from handid.capture.hand import cut_palm, locate, masked_to_skin, pose_advice, skin_tint
 from handid.capture.hand_model import FINGER_WIDTH, FINGERS, Hand
 from handid.capture.landmarks import HandFinder
 from handid.capture.quality import refusal
@@ -95,5 +95,6 @@ def _knuckles_and_back(image: Pyramid, hand: Hand) -> list[Region]:
         pose = on_creases(image, Pose(knuckle, unit(last_joint - base), width * WIDTHS[name], hand.thumb_side < 0))
         cuts.append((cut_knuckle(image, name, pose), pose.region_frame))
     # The veins and tendons of the back survive a blur that wipes out the knuckles' creases.
-    back, *knuckles = masked_to_skin([cut_palm(image, hand, "back"), *cuts], hand)
-    return [*knuckles, back]
+    cuts.append(cut_palm(image, hand, "back"))
+    tint = skin_tint(cuts[-1][0])
+    return [masked_to_skin(region, frame, hand, tint) for region, frame in cuts]

@@ -1,14 +1,15 @@
 """How well a capture will match, from 0 to 100, and what would make it better."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from handid.arrays import Array
-from handid.capture.regions import Region
+from handid.capture.regions import Capture, Region
 from handid.capture.skin import BRIGHTEST, blur
-from handid.errors import ImageRefused
+from handid.errors import ImageRefused, WrongSide
 
 ADVICE = {
     "too_far": "Move closer: the hand is too small in the picture.",
@@ -16,6 +17,9 @@ ADVICE = {
     "too_dark": "The picture is too dark. Add light.",
     "overexposed": "The picture is overexposed. Move out of direct light, or turn off the flash.",
     "noisy": "The picture is too grainy to show the skin's lines. Add light.",
+    "glare": "The skin is shiny. Dry it, or turn it away from the light.",
+    "uneven_light": "Part of the hand is in shadow. Use even light.",
+    "faint_lines": "The palm's main lines are hard to see. Hold it flat and still, in even light.",
     "no_texture": "Too little skin with lines on it is visible. Show bare skin, with nothing over it.",
     "not_skin": "This does not look like skin. Show a bare hand.",
     "open_hand": "Open your hand and hold the fingers straight.",
@@ -26,10 +30,16 @@ ADVICE = {
     "whole_hand": "Keep the whole hand in the picture.",
 }
 ADVISE_BELOW = 0.6
+USABLE = 30  # hindrances alone take no photo below this
 
 
 def refusal(error: type[ImageRefused], *advice: str, **fields: object) -> ImageRefused:
     return error(" ".join(ADVICE[code] for code in advice[:2]), advice=_spelled_out(advice), **fields)
+
+
+def refuse_a_back(capture: Capture) -> None:
+    if capture.like_a_back:
+        raise refusal(WrongSide, "show_palm")
 
 
 def _spelled_out(advice: Sequence[str]) -> list[dict[str, str]]:
@@ -92,10 +102,25 @@ def _spectral_flatness(detail: Array) -> float:
     return float(np.median(levelled) / (levelled.mean() + 1e-20))
 
 
-def assess(regions: list[Region], pose_advice: list[str]) -> Quality:
+def _hindrances(region: Region, palm_odds: float | None) -> dict[str, float]:
+    """What makes a miss likelier but never rules a match out, from 0.5 to 1."""
+    grey, shown = region.skin.grey[region.shape.core], region.mask[region.shape.core] > 0
+    grey = grey[shown] if shown.any() else grey
+    marks = {"glare": _mark((grey > 240).mean(), 0.15, 0), "uneven_light": _mark(np.log(grey + 4).std(), 0.6, 0.15)}
+    if palm_odds is not None:
+        marks["faint_lines"] = _mark(palm_odds, 1, 9)
+    return {fault: 0.5 + mark / 2 for fault, mark in marks.items()}
+
+
+def assess(regions: list[Region], capture: Capture) -> Quality:
     """Judged on the better half of the regions: a hand back does not need all four knuckles."""
-    ranked = sorted(map(_marks, regions), key=lambda marks: -np.prod(list(marks.values())))
-    marks = ranked[(len(ranked) - 1) // 2]
+    ranked = sorted(((_marks(region), region) for region in regions), key=lambda one: -math.prod(one[0].values()))
+    marks, region = ranked[(len(ranked) - 1) // 2]
+    hindrances = _hindrances(region, capture.palm_odds)
+    value = 100 * math.prod(marks.values()) * 0.85 ** len(capture.advice)
+    value -= max(value - USABLE, 0) * (1 - math.prod(hindrances.values()))
+    if marks["too_dark"] < ADVISE_BELOW:
+        marks.pop("not_skin", None)  # in the dark, skin does not look like skin
+    marks |= hindrances
     faults = sorted((fault for fault in marks if marks[fault] < ADVISE_BELOW), key=marks.__getitem__)
-    value = 100 * np.prod(list(marks.values())) * 0.85 ** len(pose_advice)
-    return Quality(round(value), faults + pose_advice)
+    return Quality(round(value), faults + capture.advice)

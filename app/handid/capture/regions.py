@@ -1,6 +1,6 @@
 """A region is a patch of skin in a standard pose. It is all that is kept of a photo."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -82,10 +82,16 @@ Reading = Callable[[], list[Region]]
 class Capture:
     """What was found in a sample."""
 
-    regions: list[Region]
+    regions: Sequence[Region]
     alternatives: list[Reading] = field(default_factory=list)  # other ways to cut it, tried if the first finds no match
     advice: list[str] = field(default_factory=list)  # keys of `quality.ADVICE` that only the whole photo can show
     views: Callable[[], dict[str, Pixels]] = dict  # intermediate pictures for /inspect
+    palm_odds: float | None = None  # of a whole hand: the log odds that it shows its palm
+
+    @property
+    def like_a_back(self) -> bool:
+        """A shadow can make a palm look so, and such a probe is refused only once it has matched nobody."""
+        return self.palm_odds is not None and self.palm_odds < 0
 
 
 def cut(image: Pyramid, name: str, shape: Shape, frame: Array, skin: Points | None = None) -> Region:

@@ -14,6 +14,7 @@ CONTRAST_FLOOR = 0.008
 DARKEST, BRIGHTEST = 4, 253
 FLATTEST, HARSHEST = 0.0025, 0.45  # local contrast outside this range is a blank or a drawing
 COLOUR_TOLERANCE = 0.3
+USUAL_SKEW = 0.15
 
 
 def blur(image: Array, sigma: float) -> Array:
@@ -39,6 +40,16 @@ class Skin:
         contrast = cv2.sqrt(blur(detail * detail, CONTRAST_SIGMA) / (blur(weight, CONTRAST_SIGMA) + 1e-6))
         valid &= (contrast > FLATTEST) & (contrast < HARSHEST)
         return cls((detail / (contrast + CONTRAST_FLOOR)).clip(-2, 2) * valid, valid, grey, detail)
+
+
+def line_dominance(lines: Array, valid: Array) -> float:
+    """How far a few deep lines outweigh the rest of the skin: 0 where it is evenly wrinkled, and seldom over 0.5."""
+    broad = blur(lines, 2)[valid > 0]
+    if not broad.size:
+        return 0
+    broad -= broad.mean()
+    squares = broad * broad
+    return max(float(-(squares * broad).mean() / (squares.mean() ** 1.5 + 1e-9)) - USUAL_SKEW, 0)
 
 
 def tint(colour: Pixels) -> Array:

@@ -59,12 +59,10 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 def local_recogniser() -> "Recogniser":
     from handid import logs
-    from handid.pipeline.recogniser import Recogniser
-    from handid.settings import load_settings
+    from handid.pipeline import recogniser
 
     logs.configure(structured=False)
-    settings = load_settings()
-    return Recogniser(settings.model_dir, settings.device)
+    return recogniser.local_recogniser()
 
 
 @contextmanager

@@ -69,10 +69,10 @@ def fit(dataset: Path, kind: Kind) -> None:
 @data_dir_option
 def reencode(data_dir: Path | None) -> None:
     """Encode stored samples for this model version while the old one keeps serving. Run it again to resume."""
-    from handid.service import upkeep
+    from handid.service.upgrades import reencode as encode_again
 
     with existing_service(data_dir) as context, progress_bar("Re-encoding") as progress:
-        click.echo(f"Re-encoded {upkeep.reencode(context, progress)} samples.")
+        click.echo(f"Re-encoded {encode_again(context, progress, threads=context.settings.threads)} samples.")
 
 
 @models.command()
@@ -96,6 +96,16 @@ def calibrate(datasets: tuple[Path, ...], kind: Kind, out: Path) -> None:
     from handid.training.calibrate import write_calibration
 
     write_calibration(local_recogniser(), out, kind, datasets)
+
+
+@models.command()
+@click.argument("datasets", type=FOLDER, nargs=-1, required=True)
+@out_option
+def hand_means(datasets: tuple[Path, ...], out: Path) -> None:
+    """For maintainers: take the lines that all palms share from sets of whole hands. Calibrate `hand` afterwards."""
+    from handid.training.calibrate import write_hand_means
+
+    write_hand_means(local_recogniser(), out, datasets)
 
 
 @models.command()

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 import numpy as np
@@ -17,6 +18,7 @@ from handid.evaluation.methods.base import HEADLINE, Method
 from handid.evaluation.options import Options
 from handid.evaluation.protocols import Split, Trial
 from handid.evaluation.runner import Progress, Runner
+from handid.parallel import widest
 from handid.pipeline.recogniser import Recogniser
 
 # Named as text, so that torch is loaded only for the two that need it.
@@ -45,8 +47,12 @@ def run(recogniser: Recogniser, dataset: Dataset, options: Options, progress: Pr
     splits = protocols.splits(dataset.entries, options.protocol, options.shots)
     methods = [method_named(name, recogniser, options) for name in options.method]
     results, first = [], None
+
+    def progress_of(number: int, share: float) -> None:
+        progress((number + share) / len(methods))
+
     for number, (name, method) in enumerate(zip(options.method, methods, strict=True)):
-        runner = Runner(method, dataset, lambda share, number=number: progress((number + share) / len(methods)))  # type: ignore[misc]
+        runner = Runner(method, dataset, partial(progress_of, number), widest())
         figures, trial = _measure(runner, splits, calibrated=name == "handid")
         first = first or trial
         settings = {

@@ -1,6 +1,5 @@
 """Fits calibration, whitening and mean maps to labelled images. Needs no torch."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from handid.arrays import Array
 from handid.capture.regions import Capture
 from handid.errors import InvalidRequest
 from handid.evaluation.datasets import Dataset
+from handid.evaluation.mean_maps import mean_maps
 from handid.evaluation.methods.handid import Handid
 from handid.evaluation.options import Options
 from handid.evaluation.runner import Runner
@@ -17,9 +17,9 @@ from handid.features.networks import steps_with_skin, whitening
 from handid.matching.calibration import Calibration, fit_tail
 from handid.matching.matcher import Comparison, Matcher
 from handid.names import Kind
+from handid.parallel import on_all_cores
 from handid.pipeline.recogniser import Recogniser
 from handid.pipeline.statistics import Statistics, shipped_statistics
-from handid.settings import usable_cores
 
 LEAST_IDENTITIES = 30
 MOST_IDENTITIES, PROBES_EACH = 400, 2
@@ -27,7 +27,6 @@ NEAR_MISS_SHARE = 0.03  # of strangers' pairs get a closer look
 TOLL_QUANTILE = 0.7
 MOST_LOOKS = 200  # closer looks at strangers in each set, besides as many at the very highest
 SAME_HAND = 14  # deviations; no stranger gets there, so such a pair is one hand under two names
-MEAN_MAP_PRIOR = 20  # images' worth of pull towards zero
 
 Captures = list[tuple[str, Capture]]
 
@@ -44,8 +43,8 @@ def captures_of(recogniser: Recogniser, kind: Kind, dataset: Dataset) -> Capture
         for place in np.unique(np.linspace(0, len(numbers) - 1, each).astype(int))
     ]
     runner = Runner(Handid(recogniser, Options(kind=kind)), dataset, lambda share: None)
-    found = runner.each(chosen, False, lambda capture: Capture(capture.regions))
-    return [(entry.identity, capture) for entry, capture in found.items()]
+    found = runner.each(chosen, False, lambda capture: replace(capture, regions=list(capture.regions), alternatives=[]))
+    return [(entry.identity, capture) for entry, capture in found.items() if not capture.like_a_back]
 
 
 def calibrate(matcher: Matcher, sets: list[Captures]) -> Calibration:
@@ -53,6 +52,8 @@ def calibrate(matcher: Matcher, sets: list[Captures]) -> Calibration:
     strangers = [_Strangers(matcher, captures) for captures in sets]
     centres = np.max([np.median(one.evidence, axis=0) for one in strangers], axis=0)
     spreads = np.mean([np.subtract(*np.quantile(one.evidence, [0.84, 0.5], axis=0)) for one in strangers], axis=0)
+    # How alike strangers' fingers are differs much between cameras, so a supporting region counts only past that.
+    centres += spreads * [not part.leads for part in matcher.parts]
     draft = Calibration(centres.round(3).tolist(), spreads.clip(0.3).round(3).tolist(), -np.inf, [], [0], [0], 1)
     matcher = Matcher(matcher.model_version, matcher.parts, draft)
     near_miss = float(np.mean([np.quantile(matcher.fused(one.evidence), 1 - NEAR_MISS_SHARE) for one in strangers]))
@@ -74,15 +75,10 @@ class _Strangers:
         self.probes = [
             (identity, capture) for identity, capture in captures if capture is not enrolled[identity]
         ] or captures
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            self.templates = matcher.format.read(
-                list(pool.map(lambda one: matcher.template(matcher.probe(one)), enrolled.values()))
-            )
-            evidence = np.array(
-                list(
-                    pool.map(lambda probe: matcher.evidence(matcher.probe(probe[1]).first, self.templates), self.probes)
-                )
-            )
+        templates = on_all_cores(lambda one: matcher.template(matcher.probe(one)), enrolled.values())
+        self.templates = matcher.format.read(list(templates))
+        rows = on_all_cores(lambda probe: matcher.evidence(matcher.probe(probe[1]).first, self.templates), self.probes)
+        evidence = np.array(list(rows))
         different = np.array([identity for identity, _ in self.probes])[:, None] != list(enrolled)
         same_side = (
             np.array([capture.regions[0].mirrored for _, capture in self.probes])[:, None] == self.templates.mirrored
@@ -108,8 +104,7 @@ class _Strangers:
             )
             return np.max(list(matcher.refits(comparison)), axis=0) - self.evidence[pair]  # type: ignore[no-any-return]
 
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            measured = np.array(list(pool.map(gain, near[looked])))
+        measured = np.array(list(on_all_cores(gain, near[looked])))
         self.gains = np.zeros_like(self.evidence)
         self.gains[near] = measured[np.searchsorted(looked, np.arange(len(near)))]
         return measured
@@ -127,9 +122,7 @@ def fit_to_camera(recogniser: Recogniser, kind: Kind, dataset: Dataset) -> Stati
     statistics = shipped_statistics(kind)
     examples = [capture for identity, capture in captures if identity in describing]
     statistics = replace(statistics, arrays=_whitenings(recogniser.matcher_for(statistics), examples))
-    statistics = replace(
-        statistics, arrays=statistics.arrays | _mean_maps(recogniser.matcher_for(statistics), examples)
-    )
+    statistics = replace(statistics, arrays=statistics.arrays | mean_maps(recogniser.matcher_for(statistics), examples))
     others = [(identity, capture) for identity, capture in captures if identity not in describing]
     calibration = calibrate(recogniser.matcher_for(statistics), [others])
     # A small set sees little of the tail, so it may make the shipped extrapolation more careful but never less.
@@ -150,17 +143,3 @@ def _whitenings(matcher: Matcher, captures: list[Capture]) -> dict[str, Array]:
             )
         whitenings[layer.network.name] = whitening(np.concatenate(vectors), layer.network.channels)
     return whitenings
-
-
-def _mean_maps(matcher: Matcher, captures: list[Capture]) -> dict[str, Array]:
-    maps = {}
-    for number, part in enumerate(matcher.parts):
-        for layer in part.layers:
-            total = np.zeros(
-                (part.shape.padded[1] // STEP, part.shape.padded[0] // STEP, layer.network.channels), np.float32
-            )
-            for skin in (capture.regions[number].skin for capture in captures):
-                window = steps_with_skin(skin.valid)
-                total[window] += layer.whitened(skin.lines, window)
-            maps[f"{layer.network.name}.{part.name}"] = total / (len(captures) + MEAN_MAP_PRIOR)
-    return maps

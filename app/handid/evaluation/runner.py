@@ -1,12 +1,11 @@
-"""Runs one method over the splits of a data set, on all cores."""
+"""Runs one method over the splits of a data set."""
 
 import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +17,7 @@ from handid.evaluation.datasets import Dataset, Entry
 from handid.evaluation.methods.base import HEADLINE, Method, Views
 from handid.evaluation.protocols import Split
 from handid.limits import MAX_PAIRS
-from handid.settings import usable_cores
+from handid.parallel import Mapper, on_all_cores
 
 Result = TypeVar("Result")
 Progress = Callable[[float], None]  # told the share done; it may raise to stop the run
@@ -26,8 +25,8 @@ MOST_PAIRS_BY_REGION = 20_000_000  # past this, only the headline scores are kep
 
 
 class Runner:
-    def __init__(self, method: Method, dataset: Dataset, progress: Progress) -> None:
-        self._method, self._dataset, self._progress = method, dataset, progress
+    def __init__(self, method: Method, dataset: Dataset, progress: Progress, mapper: Mapper = on_all_cores) -> None:
+        self._method, self._dataset, self._progress, self._mapper = method, dataset, progress, mapper
         self._prepared: dict[Entry, Any] = {}
         self._done, self._total = 0.0, 1
         self.refusals: dict[tuple[Entry, bool], ImageRefused] = {}  # by sample, and whether it was being enrolled
@@ -78,7 +77,7 @@ class Runner:
         del templates
         views = defaultdict[str, Any](lambda: np.full(shape, -np.inf, np.float32))
         rows = {entry: row for row, entry in enumerate(probes)}
-        for entry, scored in self._results(probes, False, lambda prepared: self._method.score(prepared, gallery)):
+        for entry, scored in self._results(probes, False, partial(self._method.score, gallery=gallery)):
             for name in [HEADLINE] if pairs > MOST_PAIRS_BY_REGION and HEADLINE in scored else scored:
                 views[name][rows[entry], columns] = scored[name]
         return self._method.fuse(dict(views) or {HEADLINE: views[HEADLINE]})
@@ -90,41 +89,46 @@ class Runner:
     def _results(
         self, entries: list[Entry], enrolling: bool, use: Callable[[Any], Result]
     ) -> Iterator[tuple[Entry, Result]]:
-        def attempt(entry: Entry) -> list[Result]:
-            with timing.recording() as seconds:
-                start = time.perf_counter()
-                try:
-                    result = use(self._prepared[entry] if entry in self._prepared else self._prepare(entry, enrolling))
-                except ImageRefused as refusal:
-                    self.refusals[entry, enrolling] = type(refusal)(refusal.detail)  # the original holds the image
-                    return []
-                if not enrolling:
-                    self.probe_seconds.append({**seconds, "total": time.perf_counter() - start})
-                return [result]
+        work = partial(_attempt, self._method, use, enrolling)
+        inputs = (self._prepared[entry] if entry in self._prepared else self._read(entry) for entry in entries)
+        for entry, (result, seconds) in zip(entries, self._mapper(work, inputs), strict=True):
+            self._done += 1
+            self._progress(min(self._done / self._total, 1))
+            if isinstance(result, ImageRefused):
+                self.refusals[entry, enrolling] = result
+                continue
+            if not enrolling:
+                self.probe_seconds.append(seconds)
+            yield entry, result
 
-        with _all_cores() as pool:
-            for entry, results in zip(entries, pool.map(attempt, entries), strict=True):
-                self._done += 1
-                self._progress(min(self._done / self._total, 1))
-                yield from ((entry, result) for result in results)
-
-    def _prepare(self, entry: Entry, enrolling: bool) -> Any:
-        images = [self._dataset.read(name) for name in entry.files]
-        self.digests[entry.name] = hashlib.sha256(b"".join(images)).digest()
+    def _read(self, entry: Entry) -> Sample | ImageRefused:
         try:
-            return self._method.prepare(Sample(images, self._dataset.lights), enrolling)
-        except InvalidRequest as error:  # a stack with a picture missing spoils only itself
-            raise UnreadableImage(error.detail) from error
+            images = [self._dataset.read(name) for name in entry.files]
+        except ImageRefused as refusal:
+            return refusal
+        self.digests[entry.name] = hashlib.sha256(b"".join(images)).digest()
+        return Sample(images, self._dataset.lights)
 
     def _nothing_usable(self) -> InvalidRequest:
         (entry, _), refusal = next(iter(self.refusals.items()))
         return InvalidRequest(f"No image could be enrolled. Is the kind right? {entry.name}: {refusal.detail}")
 
 
-@contextmanager
-def _all_cores() -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(usable_cores())
+def _attempt(method: Method, use: Callable[[Any], Any], enrolling: bool, given: Any) -> tuple[Any, dict[str, float]]:
+    """What `use` makes of a sample, prepared or not yet, or else why it is refused; and the seconds of each stage."""
+    with timing.recording() as seconds:
+        start = time.perf_counter()
+        try:
+            if isinstance(given, ImageRefused):
+                raise given
+            result = use(_prepared(method, given, enrolling) if isinstance(given, Sample) else given)
+        except ImageRefused as refusal:
+            result = type(refusal)(refusal.detail)  # the original holds the image
+        return result, {**seconds, "total": time.perf_counter() - start}
+
+
+def _prepared(method: Method, sample: Sample, enrolling: bool) -> Any:
     try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return method.prepare(sample, enrolling)
+    except InvalidRequest as error:  # a stack with a picture missing spoils only itself
+        raise UnreadableImage(error.detail) from error

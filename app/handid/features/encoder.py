@@ -7,6 +7,7 @@ import numpy as np
 from handid.arrays import Array
 from handid.features.codes import STEP, CodeMap
 from handid.features.networks import Network, steps_with_skin
+from handid.features.shared_lines import SharedLines
 from handid.runtime import Graph
 from handid.timing import stage
 
@@ -18,7 +19,7 @@ class Layer:
     network: Network
     graph: Graph
     whitening: Array
-    mean_map: Array | None  # whitened; what all of one camera's images have in common
+    shared: SharedLines | None
 
     def raw(self, lines: Array, window: tuple[slice, slice]) -> Array:
         rows, columns = (slice(STEP * steps.start, STEP * steps.stop) for steps in window)
@@ -26,7 +27,7 @@ class Layer:
 
     def whitened(self, lines: Array, window: tuple[slice, slice]) -> Array:
         maps = self.network.centred(self.raw(lines, window) @ self.whitening)
-        return maps if self.mean_map is None else maps - self.mean_map[window]
+        return self.shared.removed(maps, window) if self.shared else maps
 
 
 @stage("encode")

@@ -7,7 +7,7 @@ from sqlalchemy import Column, Engine, delete, func, select, tuple_, update
 from sqlalchemy.dialects.postgresql import insert
 
 from handid.gallery.database import take_turns
-from handid.gallery.store import INDEX_CODE, PLACE, REGIONS, TEMPLATE
+from handid.gallery.store import PLACE, REGIONS, template_place
 from handid.gallery.tables import AnyRow, AnySelect, encryption_keys, job_files, samples, subjects, templates
 from handid.gallery.vault import FINGERPRINT_BYTES, Vault, sample_place
 
@@ -15,15 +15,15 @@ BATCH = 100
 Place = Callable[[AnyRow], bytes]
 
 
-def _of_template(purpose: bytes) -> Place:
-    return lambda row: sample_place(*row[:4]) + purpose + row.model_version.encode()
+def _of_template(column: Column[Any]) -> Place:
+    return lambda row: template_place(sample_place(*row[:4]), column, row.model_version)
 
 
 _TEMPLATES = select(*PLACE, templates.c.model_version).select_from(templates.join(samples).join(subjects))
 SEALED: list[tuple[Column[Any], AnySelect, Place]] = [
     (samples.c.regions, select(*PLACE).join(subjects), lambda row: sample_place(*row[:4]) + REGIONS),
-    (templates.c.template, _TEMPLATES, _of_template(TEMPLATE)),
-    (templates.c.index_code, _TEMPLATES, _of_template(INDEX_CODE)),
+    (templates.c.template, _TEMPLATES, _of_template(templates.c.template)),
+    (templates.c.index_code, _TEMPLATES, _of_template(templates.c.index_code)),
     (job_files.c.content, select(job_files.c.id), lambda row: row.id.bytes),
 ]
 

@@ -8,12 +8,13 @@ from uuid import UUID
 
 from sqlalchemy import (
     BigInteger,
+    Column,
     ColumnElement,
     Connection,
-    and_,
     any_,
     cast,
     delete,
+    exists,
     select,
     text,
     update,
@@ -29,7 +30,8 @@ from handid.matching.matcher import Matcher, Probe
 from handid.names import Kind
 
 log = logging.getLogger(__name__)
-REGIONS, TEMPLATE, INDEX_CODE = b"regions", b"template ", b"index code "
+REGIONS = b"regions"
+PURPOSES = {"template": b"template ", "index_code": b"index code "}
 PLACE = (samples.c.gallery, subjects.c.subject_id, samples.c.id, samples.c.kind)
 WITH_REGIONS = select(*PLACE, samples.c.regions).join(subjects)
 
@@ -41,6 +43,11 @@ class NewSample:
     regions: bytes
     template: bytes
     index_code: bytes
+
+
+def template_place(place: bytes, column: Column[Any], model_version: str) -> bytes:
+    """What a value in the templates table is bound to, given its sample's place."""
+    return place + PURPOSES[column.name] + model_version.encode()
 
 
 def advance(connection: Connection, gallery: UUID, steps: int) -> int | None:
@@ -78,7 +85,7 @@ class SampleStore:
 
     def __init__(self, vault: Vault, kind: Kind, matcher: Matcher) -> None:
         self._vault, self.kind, self.matcher = vault, kind, matcher
-        self._version = matcher.model_version.encode()
+        self._current = (templates.c.sample == samples.c.id) & (templates.c.model_version == matcher.model_version)
 
     def add(self, connection: Connection, sample: NewSample, subject_id: str, **columns: Any) -> None:
         key, place = (
@@ -92,20 +99,23 @@ class SampleStore:
         )
         self._add_template(connection, key, sample.id, place, sample.template, sample.index_code)
 
-    def index_codes(self, connection: Connection, which: ColumnElement[bool]) -> Iterator[tuple[int, bytes]]:
-        return self._opened(connection, self._select(templates.c.index_code, which), INDEX_CODE)
+    def index_codes(self, connection: Connection, which: ColumnElement[bool]) -> dict[int, bytes]:
+        """By revision. No network goes into them, so any model version's will do, and an upgrade can search at once."""
+        return dict(self._opened(connection, templates.c.index_code, templates.c.sample == samples.c.id, which))
 
-    def templates(self, connection: Connection, which: ColumnElement[bool]) -> Iterator[tuple[int, bytes]]:
-        return self._opened(connection, self._select(templates.c.template, which), TEMPLATE)
+    def templates(self, connection: Connection, which: ColumnElement[bool]) -> dict[int, bytes]:
+        """By revision."""
+        return dict(self._opened(connection, templates.c.template, self._current, which))
 
     def outdated(self) -> AnySelect:
         """The ids of samples that have no template of this version."""
-        return self._select(templates.c.sample, templates.c.sample.is_(None)).with_only_columns(samples.c.id)
+        return select(samples.c.id).where(samples.c.kind == self.kind, ~exists().where(self._current))
 
     def reencode(self, connection: Connection, sample: UUID) -> None:
-        # The lock keeps the sample from being deleted under the new template.
-        query = WITH_REGIONS.where(samples.c.id == sample)
+        """Does nothing if another replica has done it."""
+        query = WITH_REGIONS.where(samples.c.id == sample, ~exists().where(self._current))
         key = self._vault.sealing_key(connection)
+        # The lock keeps the sample from being deleted under the new template.
         if row := connection.execute(query.with_for_update(key_share=True, read=True, of=samples)).first():
             place, probe = sample_place(*row[:4]), self._probe(row)
             self._add_template(
@@ -116,20 +126,21 @@ class SampleStore:
         regions = self._vault.open(row.regions, sample_place(*row[:4]) + REGIONS)
         return self.matcher.probe(Capture(stored_regions.read(regions)))
 
-    def _select(self, value: ColumnElement[Any], which: ColumnElement[bool]) -> AnySelect:
-        current = and_(templates.c.sample == samples.c.id, templates.c.model_version == self.matcher.model_version)
-        joined = samples.join(subjects).outerjoin(templates, current)
-        return select(*PLACE, samples.c.revision, value).select_from(joined).where(samples.c.kind == self.kind, which)
-
-    def _opened(self, connection: Connection, query: AnySelect, purpose: bytes) -> Iterator[tuple[int, bytes]]:
-        """Each sample's revision and value. One that another release enrolled is encoded from its regions here."""
-        for gallery, subject_id, sample, kind, revision, sealed in connection.execute(query).all():
+    def _opened(
+        self, connection: Connection, column: Column[Any], usable: ColumnElement[bool], which: ColumnElement[bool]
+    ) -> Iterator[tuple[int, bytes]]:
+        """Each sample's revision and value. One with no `usable` row of templates is encoded from its regions."""
+        query = select(*PLACE, samples.c.revision, templates.c.model_version, column)
+        query = query.select_from(samples.join(subjects).outerjoin(templates, usable))
+        for gallery, subject_id, sample, kind, revision, version, sealed in connection.execute(
+            query.where(samples.c.kind == self.kind, which)
+        ).all():
             try:
                 if sealed is not None:
                     place = sample_place(gallery, subject_id, sample, kind)
-                    yield revision, self._vault.open(sealed, place + purpose + self._version)
+                    yield revision, self._vault.open(sealed, template_place(place, column, version))
                 elif row := connection.execute(WITH_REGIONS.where(samples.c.id == sample)).first():
-                    encode = self.matcher.template if purpose == TEMPLATE else self.matcher.index_code
+                    encode = self.matcher.template if column is templates.c.template else self.matcher.index_code
                     yield revision, encode(self._probe(row))
             except Tampered:
                 # One bad row must not lock everyone else out.
@@ -140,10 +151,10 @@ class SampleStore:
     def _add_template(
         self, connection: Connection, key: bytes, sample: UUID, place: bytes, template: bytes, code: bytes
     ) -> None:
-        row = {
-            "sample": sample,
-            "model_version": self.matcher.model_version,
-            "template": self._vault.seal(key, template, place + TEMPLATE + self._version),
-            "index_code": self._vault.seal(key, code, place + INDEX_CODE + self._version),
+        version = self.matcher.model_version
+        sealed = {
+            column.name: self._vault.seal(key, value, template_place(place, column, version))
+            for column, value in ((templates.c.template, template), (templates.c.index_code, code))
         }
+        row = {"sample": sample, "model_version": version, **sealed}
         connection.execute(insert(templates).on_conflict_do_nothing(), row)

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ FORMAT_VERSION = 1
 JPEG = [cv2.IMWRITE_JPEG_QUALITY, 95]
 
 
-def write(regions: list[Region]) -> bytes:
+def write(regions: Sequence[Region]) -> bytes:
     buffer, described = io.BytesIO(), []
     with zipfile.ZipFile(buffer, "w") as archive:
         for region in regions:

@@ -18,7 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from handid.arrays import Array
 from handid.features.codes import CELL, STEP, CodeMap
 from handid.matching import kernel
-from handid.matching.simd import SPAN
+from handid.matching.simd import NO_SKIN, PLANE, SPAN
 
 BLOCK_TOLL = 6  # bits; keeps a block without clear lines from wandering after noise
 SLACK_GAIN = 1.4  # what slack gains a stranger in each block, in that block's deviations
@@ -83,14 +83,16 @@ class ShiftedMap:
         nibbles = np.stack([as_bytes & 15, as_bytes >> 4], axis=2).reshape(-1, *codes.valid.shape)
         height = 2 * layout.rows - 2 + -(-layout.floor.size // layout.lanes)
         width = 2 * (layout.columns + left)
-        planes = np.zeros((1 + len(nibbles), height, width), np.uint8)
+        planes = np.full((len(nibbles), height, width), NO_SKIN, np.uint8)
         top, side = up - codes.margin, left - codes.margin
         seen = np.s_[..., max(-top, 0) : height - top, max(-side, 0) : width - side]
-        known = np.concatenate([codes.valid[seen][None] * np.uint8(255), nibbles[seen]])
+        known = nibbles[seen] | ~codes.valid[seen] * np.uint8(NO_SKIN)
         planes[:, max(top, 0) :, max(side, 0) :][:, : known.shape[1], : known.shape[2]] = known
         windows = sliding_window_view(planes, layout.lanes, axis=2)[:, :, ::2].transpose(2, 0, 1, 3)
-        self._table = _cache_aligned(windows.shape, np.uint8)
-        self._table[:] = windows
+        self._table = _cache_aligned((*windows.shape[:2], PLANE), np.uint8)
+        # Copied a row of shifts at a time, as one item each, which is three times as fast as by bytes.
+        row = f"V{layout.lanes}"
+        self._table[..., : height * layout.lanes].view(row)[:] = windows.view(row)[..., 0]
 
     def sums(self, words: Array, valid: Array, volume: Array | None = None) -> Array:
         layout = self.layout
@@ -98,7 +100,9 @@ class ShiftedMap:
             raise ValueError(f"Maps of shape {words.shape} do not fit {layout}")
         words, valid = np.require(words, np.uint64, ["C", "A", "W"]), np.require(valid, bool, ["C", "A", "W"])
         volume = self._empty_volume() if volume is None else volume
-        return kernel.compare(self._table, words, valid, layout.parents, layout.tolls, layout.floor, volume)
+        return kernel.compare(
+            self._table, words, valid, layout.parents, layout.tolls, layout.floor, layout.lanes, volume
+        )
 
     def compare(self, words: Array, valid: Array) -> Array:
         """For each of the stacked stored maps, how many chance deviations its best agreement stands out by."""

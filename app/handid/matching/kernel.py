@@ -11,15 +11,14 @@ NO_SHIFT = -30_000  # fills the places beyond the reach; lower than any agreemen
 
 @compiled
 def compare(
-    table: Array, words: Array, valid: Array, parents: Array, tolls: Array, floor: Array, volume: Array
+    table: Array, words: Array, valid: Array, parents: Array, tolls: Array, floor: Array, lanes: int, volume: Array
 ) -> Array:
     """For each stored map: the best agreement, and the sums of its blocks' chance deviations and of their squares.
 
     `volume` is left holding the last map's agreement for every block and group at every shift.
     """
     count, layers, rows, columns = words.shape
-    _, planes, height, lanes = table.shape
-    plane, blocks, size, shifts = height * lanes, rows * columns // 4, floor.size, np.count_nonzero(floor == 0)
+    blocks, size, shifts = rows * columns // 4, floor.size, np.count_nonzero(floor == 0)
     across = np.full(size + 2 * lanes, NO_SHIFT, np.int16)
     results = np.zeros((count, 3), np.float32)
     for sample in range(count):
@@ -27,16 +26,15 @@ def compare(
             for shift in range(size):
                 volume[node, shift] = floor[shift]
         for column in range(columns):
-            for row in range(rows):
-                if valid[sample, row, column]:
-                    block = (row // 2 * (columns // 2) + column // 2) * size
-                    mask = column * planes * plane + 2 * row * lanes
-                    for layer in range(layers):
-                        word, start = words[sample, layer, row, column], mask + (1 + 16 * layer) * plane
+            for layer in range(layers):
+                for row in range(0, rows, 2):
+                    upper, lower = valid[sample, row, column], valid[sample, row + 1, column]
+                    if upper or lower:
+                        cells = words[sample, layer, row, column], upper, words[sample, layer, row + 1, column], lower
+                        block = (row // 2 * (columns // 2) + column // 2) * size
+                        start = (column * layers + layer) * 16 * simd.PLANE + 2 * row * lanes
                         for at in range(0, size, simd.SPAN):
-                            simd.add_word(
-                                (volume, block + at, table, start + at, mask + at, plane, word, simd.DIFFERING_BITS)
-                            )
+                            simd.add_words((volume, block + at, table, start + at, 2 * lanes, simd.AGREEMENT, *cells))
         for block in range(blocks):
             squares = 0
             for at in range(0, size, simd.SPAN):

@@ -3,21 +3,27 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
 from handid.arrays import Array
+from handid.capture.quality import refuse_a_back
 from handid.capture.regions import Capture, Region, Shape
-from handid.features.codes import STEP, CodeMap
+from handid.capture.skin import line_dominance
+from handid.features.codes import CodeMap
 from handid.features.encoder import Layer, encode
-from handid.features.short_code import QUERY_STEP, short_codes
-from handid.matching import flow
+from handid.features.short_code import Query, short_code
+from handid.lazy import LazyList
+from handid.matching import calibration, flow
 from handid.matching.calibration import Calibration, fuse
 from handid.matching.elastic import Layout, ShiftedMap
 from handid.matching.template import TemplateFormat, Templates
+from handid.names import DEFAULT_FAR
 from handid.timing import stage
 
+USUAL_THRESHOLD = calibration.threshold(DEFAULT_FAR, 1)
 SURE = 75.0  # a match this strong ends the search, unless the caller's threshold is higher
 CLOSER_LOOKS = 3
 DOUBT_BESIDE_SURE = 35.0  # once someone matches surely, only a pair this strong could be a second record of theirs
@@ -33,17 +39,12 @@ class Part:
     layers: list[Layer]
     weight: float
     other_hand: float  # the evidence that a person's two hands share; a mirrored probe must show this much more
+    line_toll: float  # evidence taken off for each unit of line dominance, since strangers' deep lines are alike
 
     @property
     def leads(self) -> bool:
         """Whether the region can identify someone alone."""
         return self.weight == 1
-
-    @property
-    def query_reach(self) -> tuple[int, int]:
-        """The query steps that cover about half of the kernel's reach; few true matches lie further out."""
-        down, across = (max(STEP * steps // QUERY_STEP // 2, 1) for steps in self.layout.reach)
-        return down, across
 
 
 class EncodedRegion:
@@ -51,31 +52,36 @@ class EncodedRegion:
         self.part, self.lines, self.valid, self.mirrored = part, lines, valid, mirrored
         self.codes: CodeMap = encode(part.layers, lines, valid, part.shape.margin)
         self.shifted = ShiftedMap(self.codes, part.layout)
+        self.toll = part.line_toll and part.line_toll * line_dominance(lines[part.shape.core], valid[part.shape.core])
 
     @classmethod
     def of(cls, part: Part, region: Region) -> "EncodedRegion":
         return cls(part, region.skin.lines, region.skin.valid, region.mirrored)
 
+    def warped_onto(self, words: Array, valid: Array) -> tuple[Array, Array]:
+        """The region's lines and their validity, warped to fit one stored map."""
+        x, y = cv2.split(flow.source_places(self.shifted.align(words, valid), self.part.shape))
+        return cv2.remap(self.lines, x, y, cv2.INTER_CUBIC), cv2.remap(self.valid, x, y, cv2.INTER_NEAREST)
+
     def refitted(self, words: Array, valid: Array) -> "EncodedRegion":
-        """The region warped onto one stored map and encoded again."""
-        places = flow.source_places(self.shifted.align(words, valid), self.part.shape)
-        lines = cv2.remap(self.lines, places[..., 0], places[..., 1], cv2.INTER_CUBIC)
-        return EncodedRegion(
-            self.part, lines, cv2.remap(self.valid, places[..., 0], places[..., 1], cv2.INTER_NEAREST), self.mirrored
-        )
+        return EncodedRegion(self.part, *self.warped_onto(words, valid), self.mirrored)
 
 
-Encoded = list[EncodedRegion]
+Encoded = Sequence[EncodedRegion]
 # Given a way to get the probe's short codes: whole-number keys of the samples worth comparing, and their templates.
-Candidates = Callable[[Callable[[], Array]], tuple[Array, Templates]]
+Candidates = Callable[[Callable[[], Query]], tuple[Array, Templates]]
+
+
+def _encoded_region(parts: Sequence[Part], regions: Sequence[Region], number: int) -> EncodedRegion:
+    return EncodedRegion.of(parts[number], regions[number])
 
 
 class Probe:
     """A capture's readings, each encoded when it is first needed."""
 
     def __init__(self, parts: Sequence[Part], capture: Capture) -> None:
-        self._parts, self.capture = parts, capture
-        self.first = [EncodedRegion.of(part, region) for part, region in zip(parts, capture.regions, strict=True)]
+        self.capture = capture
+        self.first = LazyList(partial(_encoded_region, parts, capture.regions, number) for number in range(len(parts)))
         self._others: dict[int, Encoded] = {}
 
     def readings(self) -> Iterator[tuple[Encoded, float]]:
@@ -119,27 +125,35 @@ class Matcher:
         return self.format.write([region.codes for region in probe.first], probe.first[0].mirrored)
 
     def index_code(self, probe: Probe) -> bytes:
-        return short_codes(probe.first[0].lines, self.parts[0].shape).tobytes()
+        return short_code(probe.first[0].lines, self.parts[0].shape)
 
     def evidence(self, reading: Encoded, templates: Templates) -> Array:
-        columns = [
-            region.shifted.compare(*stored) - region.part.other_hand * (templates.mirrored != region.mirrored)
-            for region, stored in zip(reading, templates.regions, strict=True)
-        ]
-        return np.stack(columns, axis=1)
+        """Stored samples × regions."""
+        return self._enough_evidence(reading, templates, math.inf)
+
+    def _enough_evidence(self, reading: Encoded, templates: Templates, sure: float) -> Array:
+        """If the leading regions alone make someone sure, the others are not even encoded."""
+        evidence = np.full((len(templates), len(self.parts)), -np.inf)
+        for number, part in enumerate(self.parts):
+            if not part.leads and self.parts[number - 1].leads and (self._scores(evidence, 0) >= sure).any():
+                break
+            region = reading[number]
+            tolls = region.toll + part.other_hand * (templates.mirrored != region.mirrored)
+            evidence[:, number] = region.shifted.compare(*templates.regions[number]) - tolls
+        return evidence
 
     def fused(self, evidence: Array) -> Array:
         return fuse((evidence - self.calibration.centres) / self.calibration.spreads, self._weights)
 
     @stage("compare")
-    def rank(self, probe: Probe, candidates: Candidates, threshold: float = 0) -> list[Comparison]:
-        """Every candidate, best first."""
+    def rank(self, probe: Probe, candidates: Candidates, threshold: float = USUAL_THRESHOLD) -> list[Comparison]:
+        """Every candidate, best first. Raises WrongSide if none reaches the threshold and the probe is like a back."""
         sure, best = max(SURE, threshold), dict[int, Comparison]()
         for reading, handicap in probe.readings():
-            keys, templates = candidates(lambda reading=reading: self._queries(reading))  # type: ignore[misc]
+            keys, templates = candidates(partial(self._query, reading))
             if not len(keys):
                 break
-            evidence = self.evidence(reading, templates)
+            evidence = self._enough_evidence(reading, templates, sure + handicap)
             scores = self._scores(evidence, handicap)
             for row, (key, score) in enumerate(zip(keys.tolist(), scores.tolist(), strict=True)):
                 if key not in best or score > best[key].score:
@@ -150,7 +164,10 @@ class Matcher:
         for comparison in [comparison for comparison in ranked if comparison.score < sure][:CLOSER_LOOKS]:
             if comparison.score >= DOUBT_BESIDE_SURE or all(other.score < sure for other in ranked[:CLOSER_LOOKS]):
                 self.look_closer(comparison, sure)
-        return sorted(ranked, key=lambda comparison: -comparison.score)
+        ranked.sort(key=lambda comparison: -comparison.score)
+        if not ranked or ranked[0].score < threshold:
+            refuse_a_back(probe.capture)
+        return ranked
 
     def look_closer(self, comparison: Comparison, sure: float = SURE) -> None:
         """If the pair is a near miss, warp the probe onto the stored sample and keep what that gains beyond chance."""
@@ -176,10 +193,10 @@ class Matcher:
     def _scores(self, evidence: Array, handicap: float) -> Array:
         return np.maximum(self.calibration.score(self.fused(evidence)) - handicap, 0)
 
-    def _queries(self, reading: Encoded) -> Array:
-        return short_codes(reading[0].lines, self.parts[0].shape, self.parts[0].query_reach)
+    def _query(self, reading: Encoded) -> Query:
+        return Query.of(reading[0].lines, self.parts[0].shape, self.parts[0].layout.reach)
 
 
 def everyone(templates: Templates) -> Candidates:
     """All of the templates, keyed by their row."""
-    return lambda queries: (np.arange(len(templates)), templates)
+    return lambda query: (np.arange(len(templates)), templates)

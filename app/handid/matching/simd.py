@@ -15,7 +15,12 @@ from numba.extending import intrinsic
 
 WIDTH = 32  # integers in a vector
 SPAN = 4 * WIDTH  # shifts that one call handles
-DIFFERING_BITS = np.bitwise_count(np.arange(16)[:, None] ^ np.arange(WIDTH) % 16)
+NO_SKIN = 0x80  # in place of a probe's nibble; it agrees with nothing
+PLANE = 1472  # bytes from one nibble plane of a table to the next; a constant keeps addresses out of registers
+# For each stored nibble, the bits beyond chance in which each probe nibble agrees with it. Zeros follow, for no skin.
+AGREEMENT = np.pad(
+    2 - np.bitwise_count(np.arange(16)[:, None] ^ np.arange(WIDTH) % 16).astype(np.int8), [(0, 16), (0, 0)]
+)
 BYTE, SHORT, INT = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 
 
@@ -48,16 +53,19 @@ class Vectors:
     def call(self, operation: str, *vectors: Any) -> Any:
         kind = vectors[0].type
         signature = ir.FunctionType(kind.element if "reduce" in operation else kind, [kind] * len(vectors))
-        name = f"llvm.{operation}.v{WIDTH}i{kind.element.width}"
+        name = f"llvm.{operation}.v{kind.count}i{kind.element.width}"
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), vectors)
 
-    def differing_bits(self, nibbles: Any, stored: Any, lookup: Any) -> Any:
-        """popcount(nibbles ^ stored). AVX2 has no vector popcount, but looks the answers up in one instruction."""
-        if not self._has_avx2:
-            return self.call("ctpop", self.builder.xor(nibbles, self.repeat(self.builder.trunc(stored, BYTE))))
-        signature = ir.FunctionType(nibbles.type, [nibbles.type] * 2)
-        shuffle = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.x86.avx2.pshuf.b")
-        return self.builder.call(shuffle, [self.load(lookup, self.builder.mul(stored, stored.type(WIDTH))), nibbles])
+    def agreement(self, nibbles: Any, stored: Any, valid: Any, rows: Any) -> Any:
+        """2 − popcount(nibbles ^ stored), or 0 without skin. AVX2 has no vector popcount, but can look that up."""
+        b = self.builder
+        if self._has_avx2:
+            signature = ir.FunctionType(nibbles.type, [nibbles.type] * 2)
+            shuffle = cgutils.get_or_insert_function(b.module, signature, "llvm.x86.avx2.pshuf.b")
+            return b.call(shuffle, [self.load(rows, b.mul(stored, stored.type(WIDTH))), nibbles])
+        differing, zero = self.call("ctpop", b.xor(nibbles, self.repeat(b.trunc(stored, BYTE)))), self.repeat(BYTE(0))
+        skin = b.and_(b.icmp_signed(">=", nibbles, zero), self.repeat(valid))
+        return b.select(skin, b.sub(self.repeat(BYTE(2)), differing), zero)
 
 
 def _step(result: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -77,30 +85,32 @@ def _step(result: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 @_step(types.void)
-def add_word(
-    v: Vectors, totals: Any, to: Any, table: Any, start: Any, mask: Any, plane: Any, word: Any, lookup: Any
-) -> None:
-    """totals += (32 − the bits in which `word` differs from the table's 16 nibble planes), where the mask is set."""
+def add_words(v: Vectors, totals: Any, to: Any, table: Any, start: Any, below: Any, lookup: Any, *cells: Any) -> None:
+    """Add the agreement of two stored cells, one below the other, each given as its word and whether it is valid."""
     b, offsets = v.builder, [start.type(offset) for offset in range(0, SPAN, WIDTH)]
-    agreeing = [v.repeat(BYTE(32)) for _ in offsets]
-    for place in range(16):
-        stored = b.and_(b.lshr(word, word.type(4 * place)), word.type(15))
-        for part, offset in enumerate(offsets):
-            probe = v.load(table, start, b.mul(plane, plane.type(place)), offset)
-            agreeing[part] = b.sub(agreeing[part], v.differing_bits(probe, stored, lookup))
-    for agreement, offset in zip(agreeing, offsets, strict=True):
-        masked = v.widen(b.and_(agreement, v.load(table, mask, offset)), SHORT)
-        v.store(b.add(v.load(totals, to, offset), masked), totals, to, offset)
+    sums = [v.repeat(BYTE(0)) for _ in offsets]
+    for met, word, valid in ((start, *cells[:2]), (b.add(start, below), *cells[2:])):
+        rows = b.gep(lookup, [b.select(valid, start.type(0), start.type(16 * WIDTH))])
+        for place in range(16):
+            stored = b.and_(b.lshr(word, word.type(4 * place)), word.type(15))
+            for part, offset in enumerate(offsets):
+                probe = v.load(table, met, start.type(place * PLANE), offset)
+                sums[part] = b.add(sums[part], v.agreement(probe, stored, valid, rows))
+    for agreement, offset in zip(sums, offsets, strict=True):
+        v.store(b.add(v.load(totals, to, offset), v.widen(agreement, SHORT)), totals, to, offset)
 
 
 @_step(types.int32)
 def sum_of_squares(v: Vectors, values: Any, at: Any, floor: Any, start: Any) -> Any:
     """The sum of the squares of those values that stand for a real shift."""
-    b, total = v.builder, v.repeat(INT(0))
+    b, total = v.builder, None
     for offset in map(at.type, range(0, SPAN, WIDTH)):
         real = b.icmp_signed("==", v.load(floor, start, offset), v.repeat(SHORT(0)))
         value = v.widen(b.select(real, v.load(values, at, offset), v.repeat(SHORT(0))), INT)
-        total = b.add(total, b.mul(value, value))
+        # Adding neighbours first lets the compiler use one multiply-and-add.
+        squares, half = b.mul(value, value), ir.VectorType(INT, WIDTH // 2)
+        pairs = b.add(*(b.shuffle_vector(squares, squares, half(list(range(odd, WIDTH, 2)))) for odd in (0, 1)))
+        total = pairs if total is None else b.add(total, pairs)
     return v.call("vector.reduce.add", total)
 
 
@@ -112,3 +122,8 @@ def best_of_three(v: Vectors, out: Any, to: Any, values: Any, at: Any, apart: An
         neighbour = v.call("smax", v.load(values, at, offset, apart), v.load(values, at, offset, b.neg(apart)))
         best = v.call("smax", v.load(values, at, offset), v.call("ssub.sat", neighbour, v.repeat(b.trunc(toll, SHORT))))
         v.store(b.select(adding, v.call("sadd.sat", v.load(out, to, offset), best), best), out, to, offset)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def popcount(typing_context: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])

@@ -1,7 +1,7 @@
 """The one table that says, for each kind of sample, how its regions are found, encoded and compared."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -49,6 +49,7 @@ class PartRecipe:
     levels: int
     weight: float = 1
     other_hand: float = 0
+    line_toll: float = 0
 
     @property
     def layout(self) -> Layout:
@@ -80,7 +81,10 @@ def _surface(part: PartRecipe, turns: bool = False) -> Recipe:
     return Recipe(lambda finders, sample, detail: capture_surface(sample, part.name, part.shape, turns), (part,))
 
 
-PALM = PartRecipe("palm", regions.PALM, (PCANET,), (7, 7), 3, other_hand=2.0)
+PALM = PartRecipe("palm", regions.PALM, (PCANET,), (7, 7), 3)
+# A whole hand's palm has lost the lines that all share, so less is left to take off than in a crop.
+INNER_PALM = replace(PALM, other_hand=0.6, line_toll=1.5)
+CROPS_TOLL = 5.0
 INNER_FINGERS = tuple(
     PartRecipe(name, regions.FINGER, (PCANET,), (5, 3), 2, weight=0.25, other_hand=0.6) for name in FINGERS
 )
@@ -90,16 +94,21 @@ BACK = PartRecipe("back", regions.PALM, (PCANET,), (7, 7), 3, other_hand=1.0)
 
 RECIPES: dict[Kind, Recipe] = {
     "hand": Recipe(
-        lambda finders, sample, detail: capture_hand(finders.hands, _photo(sample), detail), (PALM, *INNER_FINGERS)
+        lambda finders, sample, detail: capture_hand(finders.hands, _photo(sample), detail),
+        (INNER_PALM, *INNER_FINGERS),
     ),
-    "palm": Recipe(lambda finders, sample, detail: Capture([_crop(sample, PALM)]), (PALM,)),
+    "palm": Recipe(
+        lambda finders, sample, detail: Capture([_crop(sample, PALM)]), (replace(PALM, line_toll=CROPS_TOLL),)
+    ),
     "hand_back": Recipe(
         lambda finders, sample, detail: capture_hand_back(finders.hands, _photo(sample), detail), (*FOUR_KNUCKLES, BACK)
     ),
     "finger": Recipe(
         lambda finders, sample, detail: capture_finger(finders.segmenter, _photo(sample), detail), (KNUCKLE,)
     ),
-    "knuckle": Recipe(lambda finders, sample, detail: either_way(_crop(sample, KNUCKLE)), (KNUCKLE,)),
+    "knuckle": Recipe(
+        lambda finders, sample, detail: either_way(_crop(sample, KNUCKLE)), (replace(KNUCKLE, line_toll=CROPS_TOLL),)
+    ),
     "knuckle_3d": _surface(PartRecipe("knuckle", regions.KNUCKLE_SURFACE, (PCANET, FKNET), (7, 15), 4), turns=True),
     "palm_3d": _surface(PALM),
     "fingerprint_3d": _surface(PartRecipe("fingertip", regions.FINGERTIP, (PCANET,), (7, 7), 4)),

@@ -1,5 +1,7 @@
 """The pipeline that the service and the benchmarks share."""
 
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -10,11 +12,14 @@ from handid.capture.quality import Quality
 from handid.capture.regions import OVERSAMPLING, Capture
 from handid.capture.sample import Sample
 from handid.errors import LowQuality
+from handid.features.codes import STEP
 from handid.features.encoder import Layer
+from handid.features.shared_lines import SharedLines
 from handid.matching.matcher import Matcher, Part
 from handid.names import KINDS, Device, Kind
 from handid.pipeline.kinds import RECIPES, Finders
 from handid.pipeline.statistics import Statistics, load_statistics
+from handid.settings import load_settings
 from handid.shipped import shipped_graph
 from handid.timing import stage
 
@@ -30,6 +35,10 @@ class Recogniser:
         self.wanted_device = device
         self.matchers = {kind: self.matcher_for(load_statistics(model_dir, kind)) for kind in KINDS}
 
+    def __reduce__(self) -> tuple[Callable[[], "Recogniser"], tuple[()]]:
+        """Sent to another node, it becomes that node's own."""
+        return local_recogniser, ()
+
     @property
     def device(self) -> Device:
         """Where the graphs really run."""
@@ -38,16 +47,13 @@ class Recogniser:
     def matcher_for(self, statistics: Statistics) -> Matcher:
         arrays, parts = statistics.arrays, []
         for part in RECIPES[statistics.kind].parts:
-            layers = [
-                Layer(
-                    network,
-                    shipped_graph(network.name, self.wanted_device),
-                    arrays[network.name],
-                    arrays.get(f"{network.name}.{part.name}"),
-                )
-                for network in part.networks
-            ]
-            parts.append(Part(part.name, part.shape, part.layout, layers, part.weight, part.other_hand))
+            layers = []
+            for network in part.networks:
+                mean_map = arrays.get(f"{network.name}.{part.name}")
+                shared = None if mean_map is None else SharedLines(mean_map, part.shape.margin // STEP)
+                graph = shipped_graph(network.name, self.wanted_device)
+                layers.append(Layer(network, graph, arrays[network.name], shared))
+            parts.append(Part(part.name, part.shape, part.layout, layers, part.weight, part.other_hand, part.line_toll))
         return Matcher(statistics.model_version, parts, statistics.calibration)
 
     @stage("regions")
@@ -55,12 +61,22 @@ class Recogniser:
         """Find the regions and judge them, however poor they are."""
         recipe = RECIPES[kind]
         capture = recipe.capture(self.finders, sample, OVERSAMPLING if enrolling else 1.2)
-        leading = [region for region, part in zip(capture.regions, recipe.parts, strict=True) if part.weight == 1]
-        return capture, quality.assess(leading, capture.advice)
+        leading = [capture.regions[number] for number, part in enumerate(recipe.parts) if part.weight == 1]
+        return capture, quality.assess(leading, capture)
 
     def accept(self, kind: Kind, sample: Sample, *, enrolling: bool) -> tuple[Capture, Quality]:
         """The same, refusing what is too poor for its purpose."""
         capture, judged = self.examine(kind, sample, enrolling=enrolling)
-        if judged.value < (LEAST_QUALITY_TO_ENROLL if enrolling else LEAST_QUALITY_TO_MATCH):
+        poor = judged.value < (LEAST_QUALITY_TO_ENROLL if enrolling else LEAST_QUALITY_TO_MATCH)
+        if enrolling or poor:
+            quality.refuse_a_back(capture)
+        if poor:
             raise quality.refusal(LowQuality, *(judged.advice or ["no_texture"]), quality=judged.value)
         return capture, judged
+
+
+@cache
+def local_recogniser() -> Recogniser:
+    """The one that this process's settings describe."""
+    settings = load_settings()
+    return Recogniser(settings.model_dir, settings.device)

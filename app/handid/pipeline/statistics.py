@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from handid.arrays import Array
+from handid.features import shared_lines
 from handid.matching.calibration import Calibration
 from handid.names import Kind
 from handid.pipeline.kinds import RECIPES
@@ -29,6 +30,8 @@ class Statistics:
         version = hashlib.sha256(
             f"{self.kind} {recipe.revision} {[digest(f'{name}.onnx') for name in networks]}".encode()
         )
+        if any("." in name for name in self.arrays):
+            version.update(repr((shared_lines.SPACING, shared_lines.REACH, shared_lines.DAMPING)).encode())
         for name in sorted(self.arrays):
             if name.partition(".")[0] in networks:
                 version.update(name.encode() + self.arrays[name].astype("<f4").tobytes())
@@ -48,7 +51,10 @@ def fitted_path(model_dir: Path, kind: Kind) -> Path:
 
 def shipped_statistics(kind: Kind) -> Statistics:
     calibration = Calibration(**json.loads(shipped("calibration.json"))[kind])
-    return Statistics(kind, dict(np.load(io.BytesIO(shipped("whitening.npz")))), calibration)
+    # Only of whole hands is it known where the lines lie. Each scanner crops in its own way.
+    names = ["whitening.npz", *["hand_means.npz"] * (kind == "hand")]
+    arrays = {key: array for name in names for key, array in np.load(io.BytesIO(shipped(name))).items()}
+    return Statistics(kind, arrays, calibration)
 
 
 def load_statistics(model_dir: Path, kind: Kind) -> Statistics:

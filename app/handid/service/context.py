@@ -1,7 +1,7 @@
 """What every use case works with: the database, the keys to it, the pipeline and this replica's indexes."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from uuid import UUID, uuid4
@@ -12,6 +12,7 @@ from sqlalchemy.dialects.postgresql import insert
 from handid.errors import GalleryNotFound
 from handid.gallery.database import open_database
 from handid.gallery.index import Index
+from handid.gallery.mirror import Codes, Mirror
 from handid.gallery.shortlist import search_device
 from handid.gallery.store import SampleStore
 from handid.gallery.tables import AnyRow, galleries
@@ -27,6 +28,7 @@ class Context:
     def __init__(self, settings: Settings, engine: Engine) -> None:
         self.settings, self.engine, self.vault = settings, engine, Vault(settings)
         self.indexes: dict[tuple[UUID, Kind], Index] = {}
+        self.codes_of: Callable[[UUID, Kind], Codes] = self.mirror  # a server may put shards in its place
         self._making_index = threading.Lock()
 
     @cached_property
@@ -41,15 +43,15 @@ class Context:
     def stores(self) -> dict[Kind, SampleStore]:
         return {kind: SampleStore(self.vault, kind, matcher) for kind, matcher in self.recogniser.matchers.items()}
 
-    def index(self, gallery: Gallery, kind: Kind) -> Index:
-        """This replica's index, at least as new as the gallery was when its row was read."""
+    def mirror(self, gallery: UUID, kind: Kind, shard: int = 0, shards: int = 1) -> Mirror:
+        return Mirror(self.engine, self.stores[kind], gallery, self.search_device, shard, shards)
+
+    def index(self, gallery: UUID, kind: Kind) -> Index:
         with self._making_index:
-            if (index := self.indexes.get((gallery.id, kind))) is None:
-                index = self.indexes[gallery.id, kind] = Index(
-                    self.engine, self.stores[kind], gallery.id, self.search_device
-                )
-        index.catch_up(gallery.revision)
-        return index
+            if (gallery, kind) not in self.indexes:
+                codes = self.codes_of(gallery, kind)
+                self.indexes[gallery, kind] = Index(self.engine, self.stores[kind], gallery, codes)
+            return self.indexes[gallery, kind]
 
 
 def find_gallery(connection: Connection, name: str) -> Gallery:

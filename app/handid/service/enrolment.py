@@ -61,7 +61,7 @@ def enroll(context: Context, caller: Caller, enrolment: Enrolment) -> dict[str, 
         prepared = attempt.prepare()
 
         # The slow search runs before the gallery is locked; under the lock, only what was added meanwhile is checked.
-        candidates, count = context.index(gallery, enrolment.kind).candidates(excluding=own)
+        candidates, count = context.index(gallery.id, enrolment.kind).candidates(gallery.revision, excluding=own)
         needed = threshold(gallery.fpir, count)
         alike = [found for one in prepared for found in attempt.matcher.rank(one.probe, candidates, needed)]
         with context.engine.begin() as connection:
@@ -71,7 +71,7 @@ def enroll(context: Context, caller: Caller, enrolment: Enrolment) -> dict[str, 
             if earlier := attempt.earlier_answer(connection, gallery):
                 return earlier
             alike += attempt.among_newcomers(connection, gallery, prepared, needed)
-            near_misses = attempt.guard_duplicates(connection, gallery, alike, count)
+            near_misses = attempt.guard_duplicates(connection, gallery, alike, count, needed)
             attempt.guard_same_hand(connection, gallery, prepared)
             attempt.write(connection, gallery, prepared, revision)
             event.record(connection)
@@ -142,7 +142,7 @@ class _Attempt:
         return [replace(found, key=revisions[found.key]) for found in ranked]
 
     def guard_duplicates(
-        self, connection: Connection, gallery: Gallery, alike: list[Comparison], count: int
+        self, connection: Connection, gallery: Gallery, alike: list[Comparison], count: int, needed: float
     ) -> list[dict[str, Any]]:
         """Refuse a hand that /identify would give to someone else, and list those that it nearly would."""
         worth_a_look = threshold(max(NEAR_MISS_RATE, gallery.fpir), count)
@@ -152,7 +152,7 @@ class _Attempt:
             for one in by_subject(connection, gallery, close, MOST_NEAR_MISSES)
             if one.subject_id != self._asked.subject_id
         ]
-        if others and others[0].comparison.score >= threshold(gallery.fpir, count) and not self._asked.allow_duplicate:
+        if others and others[0].comparison.score >= needed and not self._asked.allow_duplicate:
             raise DuplicateSubject(
                 f"This hand is already enrolled as {others[0].subject_id!r}. Use that id, or set `allow_duplicate`.",
                 **others[0].shown,
@@ -170,7 +170,7 @@ class _Attempt:
             raise InvalidRequest(f"A subject may hold {MAX_SAMPLES_PER_SUBJECT} samples. Delete some first.")
         if self._asked.new_hand:
             return
-        known, waiting = [template for _, template in self._store.templates(connection, own)], dict(enumerate(prepared))
+        known, waiting = list(self._store.templates(connection, own).values()), dict(enumerate(prepared))
         trusted = known or [waiting.pop(0).sample.template]
         needed = threshold(gallery.far, len(known) + len(prepared) - 1)
         while waiting:

@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 
 from handid.arrays import Pixels
+from handid.capture.quality import refuse_a_back
 from handid.capture.regions import Region
 from handid.capture.sample import Sample
 from handid.matching.matcher import Comparison
@@ -31,6 +32,7 @@ def _region(region: Region, pictures: bool) -> dict[str, Any]:
 
 def inspect(recogniser: Recogniser, *, sample: Sample, kind: Kind, pictures: bool) -> dict[str, Any]:
     capture, quality = recogniser.examine(kind, sample, enrolling=False)
+    refuse_a_back(capture)
     return {
         **quality.described(),
         "good_to_enroll": quality.value >= LEAST_QUALITY_TO_ENROLL,

@@ -36,7 +36,7 @@ def of_subject(gallery: Gallery, subject_id: str) -> ColumnElement[bool]:
 
 def stored(connection: Connection, store: SampleStore, which: ColumnElement[bool]) -> tuple[list[int], Templates]:
     """Samples straight from the database: their revisions and their templates."""
-    found = dict(store.templates(connection, which))
+    found = store.templates(connection, which)
     return list(found), store.matcher.format.read(list(found.values()))
 
 
@@ -139,8 +139,7 @@ def identify(
             rate = _tightened("fpir", fpir, place.fpir)
             Bucket(caller, context.settings.identifies_per_minute, "identify").take(connection)
         probe, quality = _probe(context, kind, sample)
-        index = context.index(place, kind)
-        candidates, count = index.candidates()
+        candidates, count = context.index(place.id, kind).candidates(place.revision)
         needed = threshold(rate, count)
         ranked = context.recogniser.matchers[kind].rank(probe, candidates, needed)
         with context.engine.begin() as connection:

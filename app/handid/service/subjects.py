@@ -70,7 +70,7 @@ def export_subject(context: Context, caller: Caller, *, gallery: str, subject_id
             regions = context.vault.open(
                 sealed, sample_place(place.id, subject_id, sample["id"], sample["kind"]) + REGIONS
             )
-            templates = [template for _, template in context.stores[sample["kind"]].templates(connection, which)]
+            templates = context.stores[sample["kind"]].templates(connection, which).values()
             sample |= {
                 "regions": base64.b64encode(regions).decode(),
                 "template": base64.b64encode(b"".join(templates)).decode(),

@@ -10,8 +10,10 @@ import numpy as np
 from handid.capture.sample import Sample
 from handid.capture.side import line_pattern
 from handid.evaluation import benchmark, files, fitting
+from handid.evaluation.mean_maps import mean_maps
 from handid.evaluation.options import Options
 from handid.matching.calibration import Calibration
+from handid.matching.matcher import Matcher
 from handid.names import Kind
 from handid.pipeline.recogniser import Recogniser
 from handid.training import surfaces
@@ -42,8 +44,8 @@ def _generated(recogniser: Recogniser, kind: Kind) -> fitting.Captures:
     return [(str(number), recogniser.examine(kind, sample, enrolling=True)[0]) for number, sample in enumerate(samples)]
 
 
-def calibration_of(recogniser: Recogniser, kind: Kind, sets: list[fitting.Captures]) -> Calibration:
-    fitted = fitting.calibrate(recogniser.matchers[kind], sets)
+def calibration_of(matcher: Matcher, kind: Kind, sets: list[fitting.Captures]) -> Calibration:
+    fitted = fitting.calibrate(matcher, sets)
     return replace(fitted, fused=[round(knot + ALLOWANCE.get(kind, 0), 4) for knot in fitted.fused])
 
 
@@ -54,11 +56,17 @@ def write_calibration(recogniser: Recogniser, out: Path, kind: Kind, folders: Se
         sets, names = [*sets, _generated(recogniser, kind)], [*names, "generated surfaces"]
     path = out / "calibration.json"
     calibrations = json.loads(path.read_text()) | {
-        kind: asdict(replace(calibration_of(recogniser, kind, sets), sets=names))
+        kind: asdict(replace(calibration_of(recogniser.matchers[kind], kind, sets), sets=names))
     }
     lines = (f"  {json.dumps(name)}: {json.dumps(fitted)}" for name, fitted in calibrations.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     record(out, path.name, "Quantiles of strangers' evidence on the sets that each entry names")
+
+
+def write_hand_means(recogniser: Recogniser, out: Path, folders: Sequence[Path]) -> None:
+    captures = [capture for folder in folders for _, capture in _captures(recogniser, "hand", folder)]
+    np.savez(out / "hand_means.npz", allow_pickle=False, **mean_maps(recogniser.matchers["hand"], captures))
+    record(out, "hand_means.npz", f"Mean feature map of the palms of {', '.join(folder.name for folder in folders)}")
 
 
 def write_palm_pattern(recogniser: Recogniser, out: Path, palms: Sequence[Path], backs: Sequence[Path]) -> None:

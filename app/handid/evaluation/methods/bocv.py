@@ -2,14 +2,13 @@
 
 import cv2
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.lib.stride_tricks import sliding_window_view
 
 from handid.arrays import Array
 from handid.capture.regions import OVERSAMPLING
 from handid.compiling import compiled
 from handid.evaluation.methods.base import HEADLINE, Crops, Method, Views, leading, resized
+from handid.matching.simd import popcount
 from handid.timing import stage
 
 SIGMA, FREQUENCY, SIDE, ORIENTATIONS = 5.6179, 0.0916, 35, 6
@@ -20,9 +19,6 @@ _GABORS = [
     for turn in range(ORIENTATIONS)
 ]
 FILTERS = [(gabor - gabor.mean()).astype(np.float32) for gabor in _GABORS]
-popcount = intrinsic(
-    lambda typing, word: (types.int64(word), lambda context, builder, signature, given: builder.ctpop(given[0]))
-)
 
 
 @stage("encode")
