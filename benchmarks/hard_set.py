@@ -25,7 +25,7 @@ POSES = ["tilt", "cupped", "bent", "close", "far", "no-thumb", "no-tips"]
 LIGHTS = ["side-light", "shadow", "glare", "cast", "low-light"]
 OTHERS = ["skin-ground", "blur", "messenger", "pen"]
 CONDITIONS = ["clutter", *POSES, *LIGHTS, *OTHERS, "mixed"]
-PROBES_PER_IDENTITY = 8
+SEED, PROBES_PER_IDENTITY = 2, 8
 HEIGHT, WIDTH = 960, 1280
 
 
@@ -134,7 +134,7 @@ def make_identity(job):
     cv2.setNumThreads(1)
     finder = HandFinder(user_cache_path("handid"), "cpu")
     name = f"{folder.parent.name}-{folder.name}"
-    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    rng = np.random.default_rng([SEED, zlib.crc32(name.encode())])
     # Both hands of a person fall in the same half.
     target = out / ("tuning", "held-out")[zlib.crc32(folder.name.split("-")[0].encode()) % 2] / name
     target.mkdir(parents=True, exist_ok=True)

@@ -69,9 +69,9 @@ def check(title, matcher, sides, **options):
 
 def half_hidden(capture):
     """Only the upper half of the palm, where hands are most alike."""
-    palm = capture.regions[0]
+    palm, *fingers = capture.regions
     mask = palm.mask * (np.arange(len(palm.mask))[:, None] < len(palm.mask) // 2)
-    return Capture([replace(palm, mask=mask), *capture.regions[1:]])
+    return Capture([replace(palm, mask=mask), *fingers])
 
 
 def as_a_crop(number):

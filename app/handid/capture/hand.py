@@ -18,7 +18,7 @@ from handid.lazy import LazyList
 
 PALM_CENTRE, PALM_SIDE = np.array([0.0, 0.35]), 0.78
 SEARCH_SIDE = 700  # pixels; enough to cut a hand of the usual size without decoding again
-CLEARLY_A_PALM = 4.0  # log odds
+CLEARLY_A_PALM, LINES_IN_PLACE = 4.0, 6.0  # log odds
 FLAT_POSE = 0.07  # a hand that strays further than this from the mean one is tilted or cupped
 
 # Turned either way, larger, smaller, and stretched along each axis: further than the kernel's slack reaches.
@@ -43,7 +43,7 @@ def capture_hand(finder: HandFinder, photo: Photo, detail: float) -> Capture:
     image, hands = locate(finder, photo, detail * PALM.width / PALM_SIDE)
     readings = [(hand, _palm_and_fingers(image, hand)) for hand in hands]
     odds = [palm_odds(hand, regions[0]) for hand, regions in readings]
-    if max(odds) < CLEARLY_A_PALM:
+    if max(odds) < (LINES_IN_PLACE if hands[0].distortion > FLAT_POSE else CLEARLY_A_PALM):
         for other in finder.other_readings(image, hands):
             readings.append((other, _palm_and_fingers(image, other)))
             odds.append(palm_odds(other, readings[-1][1][0]))
@@ -55,7 +55,7 @@ def capture_hand(finder: HandFinder, photo: Photo, detail: float) -> Capture:
     odds[0] += 1
     (hand, regions), *others = (readings[number] for number in np.argsort(odds)[::-1])
     alternatives: list[Reading] = [list(other).copy for _, other in others]
-    if others or hand.distortion > FLAT_POSE:
+    if others or hand.distortion > FLAT_POSE or best_odds < LINES_IN_PLACE:
         alternatives += [partial(_warped_palm, regions, warp) for warp in RETRY_WARPS]
     return Capture(regions, alternatives, pose_advice(image, hand), palm_odds=best_odds)
 

@@ -14,7 +14,7 @@ from handid.capture import geometry, landmark_models
 from handid.capture.geometry import Pyramid, perpendicular, unit
 from handid.capture.hand_model import WRIST, Hand
 from handid.capture.quality import refusal
-from handid.capture.relight import Light, as_shot, evened, tinted
+from handid.capture.relight import Light, as_shot, balanced, evened, tinted
 from handid.errors import MultipleHands, NoHand
 from handid.names import Device
 from handid.runtime import Graph
@@ -68,9 +68,8 @@ class HandFinder:
                 raise refusal(MultipleHands, "one_hand")
             if number <= 1 and seen and seen[0][1]:
                 return [seen[0][0]]
-            if view.side != GLANCE_SIDE:
-                found += [(hand, view.light) for hand, _ in seen[:1]]
-            if len(found) >= 2 and max(hand.presence for hand, _ in found) >= SURE_PRESENCE:
+            found += [(hand, view.light) for hand, _ in seen[:1]]
+            if number >= 2 and len(found) >= 2 and max(hand.presence for hand, _ in found) >= SURE_PRESENCE:
                 break
         if found:
             hand, light = max(found, key=lambda sighting: sighting[0].presence)
@@ -155,6 +154,7 @@ def _views(image: Pyramid) -> Iterator[_View]:
     yield view(0.8, 0, tinted)
     yield view(0.55, np.pi / 2, as_shot)
     yield view(0.55, np.pi, tinted)
+    yield view(0.55, np.pi / 2, balanced)
     yield view(1.1, -np.pi / 2, evened)
     yield view(1.1, np.pi, tinted)
     for corner in ((0, 0), (-1, -1), (1, -1), (-1, 1), (1, 1)):  # a far hand

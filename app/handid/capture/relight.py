@@ -9,6 +9,7 @@ from handid.arrays import Array, Pixels
 
 Light = Callable[[Pixels], Array]
 SKIN_GAMMAS = np.array([0.7, 1.1, 1.4], np.float32)
+SKIN = np.array([0.6, 0.47, 0.42], np.float32)
 
 
 def as_shot(pixels: Pixels) -> Array:
@@ -28,3 +29,15 @@ def tinted(pixels: Pixels) -> Array:
     darkest, brightest = np.percentile(grey[grey > 0], [1, 99]) * (0.8, 1) if grey.any() else (0, 1)
     stretched = ((grey - darkest) / (brightest - darkest)).clip(0, 1).astype(np.float32)
     return stretched[..., None] ** SKIN_GAMMAS
+
+
+def balanced(pixels: Pixels) -> Array:
+    """With the usual colour made that of skin, and departures from it stretched: for coloured light."""
+    seen, log = pixels.any(axis=2), np.log(pixels.astype(np.float32) + 8)
+    if not seen.any():
+        return as_shot(pixels)
+    log -= np.median(log[seen], axis=0)
+    shade = log.mean(axis=2, keepdims=True)
+    hue = log - shade
+    stretched = 0.3 * shade / (shade[seen].std() + 0.02) + 0.15 * hue / (hue[seen].std() + 0.005)
+    return (np.exp(stretched) * SKIN).clip(0, 1) * seen[..., None]  # type: ignore[no-any-return]

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from scipy.signal import find_peaks
+import scipy  # loads its slow signal module only when that is used
 
 from handid.arrays import Array, Points
 from handid.capture import geometry
@@ -64,7 +64,7 @@ def _valleys(mask: Array, outline: Points) -> Points:
     radius, centre = depth.max(), np.array(np.unravel_index(depth.argmax(), depth.shape)[::-1])
     outline = np.roll(outline, -np.linalg.norm(outline - centre, axis=1).argmin(), axis=0)
     reach = np.linalg.norm(outline - centre, axis=1)
-    tips = find_peaks(reach, height=1.6 * radius, prominence=0.45 * radius)[0]
+    tips = scipy.signal.find_peaks(reach, height=1.6 * radius, prominence=0.45 * radius)[0]
     if len(tips) < 4:
         raise NoHand(NO_OUTLINE)
     ends = np.r_[tips, tips[0] + len(outline)]

@@ -23,9 +23,9 @@ from handid.pipeline.statistics import Statistics, shipped_statistics
 
 LEAST_IDENTITIES = 30
 MOST_IDENTITIES, PROBES_EACH = 400, 2
-NEAR_MISS_SHARE = 0.03  # of strangers' pairs get a closer look
+NEAR_MISS_SHARES = {1: 0.2, 2: 0.03}  # of strangers' pairs get a closer look, by the networks that it must run
 TOLL_QUANTILE = 0.7
-MOST_LOOKS = 200  # closer looks at strangers in each set, besides as many at the very highest
+MOST_LOOKS = 400  # closer looks at strangers in each set, besides as many at the very highest
 SAME_HAND = 14  # deviations; no stranger gets there, so such a pair is one hand under two names
 
 Captures = list[tuple[str, Capture]]
@@ -56,7 +56,8 @@ def calibrate(matcher: Matcher, sets: list[Captures]) -> Calibration:
     centres += spreads * [not part.leads for part in matcher.parts]
     draft = Calibration(centres.round(3).tolist(), spreads.clip(0.3).round(3).tolist(), -np.inf, [], [0], [0], 1)
     matcher = Matcher(matcher.model_version, matcher.parts, draft)
-    near_miss = float(np.mean([np.quantile(matcher.fused(one.evidence), 1 - NEAR_MISS_SHARE) for one in strangers]))
+    share = NEAR_MISS_SHARES[len(matcher.parts[0].layers)]
+    near_miss = float(np.mean([np.quantile(matcher.fused(one.evidence), 1 - share) for one in strangers]))
     gains = [one.look_closer(matcher, near_miss) for one in strangers]
     tolls = np.quantile(np.concatenate(gains), TOLL_QUANTILE, axis=0).clip(0).round(3)
     fused, scores, slope = fit_tail(
@@ -90,12 +91,12 @@ class _Strangers:
     def look_closer(self, matcher: Matcher, near_miss: float) -> Array:
         """Set `gains`, and give those that were measured.
 
-        The highest pairs are all looked at. Of the other near misses some are, and lend their gain to the rest.
+        The highest pairs are all looked at. Of the other near misses some are, and lend their gain to those of like rank.
         """
         fused = matcher.fused(self.evidence)
         near = np.argsort(-fused)[: max(np.count_nonzero(fused >= near_miss), 1)]
         looks = min(MOST_LOOKS, len(near))
-        looked = np.unique(np.r_[np.arange(looks), np.linspace(0, len(near) - 1, looks)].astype(int))
+        looked = np.unique(np.r_[np.arange(looks), np.geomspace(looks, len(near), looks).round() - 1].astype(int))
 
         def gain(pair: int) -> Array:
             row, column = self.pairs[pair]
@@ -106,7 +107,9 @@ class _Strangers:
 
         measured = np.array(list(on_all_cores(gain, near[looked])))
         self.gains = np.zeros_like(self.evidence)
-        self.gains[near] = measured[np.searchsorted(looked, np.arange(len(near)))]
+        lenders = np.searchsorted(looked, np.arange(len(near))) + np.random.default_rng(0).integers(-50, 50, len(near))
+        self.gains[near] = measured[lenders.clip(0, len(looked) - 1)]
+        self.gains[near[looked]] = measured
         return measured
 
 

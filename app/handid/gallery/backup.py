@@ -85,3 +85,4 @@ def _restore(connection: Connection, archive: zipfile.ZipFile) -> None:
                 rows.write(data)
     connection.execute(text("SELECT setval(pg_get_serial_sequence('audit', 'id'), max(id)) FROM audit"))
     migrate(connection)
+    connection.execute(text("ANALYZE"))  # or the first searches of a large gallery would be planned blind

@@ -8,6 +8,7 @@ import numpy as np
 from handid.arrays import Array
 
 LEAST_IMPOSTORS = 20  # a rate is taken as measured only where this many strangers reached it
+STEEPEST = 12  # points for each deviation; one camera can show a steeper tail than others have
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def fit_tail(impostor_sets: list[Array]) -> tuple[list[float], list[float], floa
         last = 10 * math.log10(len(impostors) / LEAST_IMPOSTORS)
         span = min(20, last / 2)
         earlier, end = np.quantile(impostors, 1 - 10 ** (-np.array([last - span, last]) / 10))
-        slopes.append(span / (end - earlier))
+        slopes.append(min(span / (end - earlier), STEEPEST))
         measured = np.quantile(impostors, 1 - 10 ** (-np.minimum(scores, last) / 10))
         curves.append(measured + np.maximum(scores - last, 0) / slopes[-1])
     return np.max(curves, axis=0).round(4).tolist(), scores.tolist(), round(min(slopes), 4)
