@@ -14,6 +14,8 @@ from handid.pipeline.recogniser import Recogniser
 from handid.settings import load_settings
 from handid.training import hands
 
+CHECKED_KINDS: tuple[Kind, ...] = ("hand", "hand_back")
+PLANTED = [1, 5000, 9999]
 ROUNDS = 5
 LEAST_EQUAL_BITS = 0.99  # rounding differs between devices, which flips the odd bit
 
@@ -26,38 +28,28 @@ def run() -> tuple[list[list[str]], bool]:
         ["Graphs run on", chosen.device],
         ["FAISS runs on", searching],
     ]
-    verdicts: list[tuple[str, bool]] = []
-    kinds: tuple[Kind, ...] = ("hand", "hand_back")
-    for kind in kinds:
+    verdicts: dict[str, bool] = {}
+    for kind in CHECKED_KINDS:
         first, second = (Sample([hands.jpeg(hands.photograph(0, shot, back=kind == "hand_back"))]) for shot in (0, 1))
-        template, matcher = _template(chosen, kind, first), chosen.matchers[kind]
+        template = _template(chosen, kind, first)
+        verdicts[f"A generated {kind} matches itself"] = _score(chosen, kind, template, second) > 50
         with timing.recording() as seconds:
             for _ in range(ROUNDS):
-                probe = matcher.probe(chosen.accept(kind, second, enrolling=False)[0])
-                score = matcher.rank(probe, everyone(matcher.format.read([template])))[0].score
-        rows.append(
-            [
-                f"Milliseconds for a {kind}",
-                ", ".join(f"{name} {1000 * spent / ROUNDS:.1f}" for name, spent in seconds.items()),
-            ]
-        )
-        verdicts.append((f"A generated {kind} matches itself", score > 50))
+                _score(chosen, kind, template, second)
+        stages = (f"{name} {1000 * spent / ROUNDS:.1f}" for name, spent in seconds.items())
+        rows.append([f"Milliseconds for a {kind}", ", ".join(stages)])
         if chosen.device == "cuda":
-            pair = [
-                np.frombuffer(one, np.uint8)
-                for one in (template, _template(Recogniser(settings.model_dir, "cpu"), kind, first))
-            ]
-            verdicts.append(
-                (
-                    f"The GPU's {kind} template equals the CPU's",
-                    np.unpackbits(pair[0] ^ pair[1]).mean() < 1 - LEAST_EQUAL_BITS,
-                )
-            )
-    if searching == "cuda":
-        verdicts.append(("The GPU's search equals the CPU's", _searched("cuda") == _searched("cpu")))
-    return rows + [[name, "yes" if passed else "NO"] for name, passed in verdicts], all(
-        passed for _, passed in verdicts
-    )
+            pair = template, _template(Recogniser(settings.model_dir, "cpu"), kind, first)
+            differing = np.unpackbits(np.bitwise_xor(*(np.frombuffer(one, np.uint8) for one in pair))).mean()
+            verdicts[f"The GPU's {kind} template equals the CPU's"] = differing < 1 - LEAST_EQUAL_BITS
+    verdicts[f"The search on the {searching} finds what was stored"] = sorted(_searched(searching)) == PLANTED
+    return rows + [[name, "yes" if passed else "NO"] for name, passed in verdicts.items()], all(verdicts.values())
+
+
+def _score(recogniser: Recogniser, kind: Kind, template: bytes, sample: Sample) -> float:
+    matcher = recogniser.matchers[kind]
+    probe = matcher.probe(recogniser.accept(kind, sample, enrolling=False)[0])
+    return matcher.rank(probe, everyone(matcher.format.read([template])))[0].score
 
 
 def _searched(device: Device) -> list[int]:
@@ -65,7 +57,7 @@ def _searched(device: Device) -> list[int]:
     rng = np.random.default_rng(0)
     query = Query.of(rng.standard_normal(PALM.padded, np.float32), PALM, (7, 7))
     codes = rng.integers(256, size=(10_000, BITS // 8), dtype=np.uint8)
-    codes.view(np.uint64)[[1, 5000, 9999]] = query.fine[:, 5, 3:8:2].T
+    codes.view(np.uint64)[PLANTED] = query.fine[:, 5, 3:8:2].T
     return list(Shortlist(device).adding(np.arange(len(codes)), codes).nearest(query, 3)[0])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -13,23 +14,35 @@ from handid.arrays import Array
 from handid.errors import SetupError
 from handid.names import Device
 
-CUDA = "CUDAExecutionProvider"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+# TF32 would flip code bits near zero, and the default search retunes for every new input shape.
+CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+
+
+def _session(model: Path | bytes, providers: list[object]) -> Any:
+    options = onnxruntime.SessionOptions()
+    # Requests run side by side, which uses the cores better than splitting graphs this small.
+    options.intra_op_num_threads = 1
+    # Its own fallback to the CPU would print to standard output, and could hide a GPU that fails later.
+    return onnxruntime.InferenceSession(model, options, providers=providers, enable_fallback=0)
+
+
+def _cuda_session(model: Path | bytes) -> Any:
+    if CUDA not in onnxruntime.get_available_providers():
+        return None
+    onnxruntime.preload_dlls()
+    try:
+        return _session(model, [(CUDA, CUDA_OPTIONS), CPU])
+    except RuntimeError:  # no card, or no driver
+        return None
 
 
 class Graph:
     """An ONNX graph with one float input whose first axis is the batch. Safe to call from many threads."""
 
     def __init__(self, model: Path | bytes, device: Device) -> None:
-        self._made_from, options = (model, device), onnxruntime.SessionOptions()
-        # Requests run side by side, which uses the cores better than splitting graphs this small.
-        options.intra_op_num_threads = 1
-        providers: list[object] = ["CPUExecutionProvider"]
-        if device != "cpu" and CUDA in onnxruntime.get_available_providers():
-            onnxruntime.preload_dlls()
-            # TF32 would flip code bits near zero, and the default search retunes for every new input shape.
-            providers.insert(0, (CUDA, {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}))
-        self._session = onnxruntime.InferenceSession(model, options, providers=providers)
-        self._session.disable_fallback()
+        self._made_from = model, device
+        self._session = (device != "cpu" and _cuda_session(model)) or _session(model, [CPU])
         self._input = self._session.get_inputs()[0].name
         # ONNX Runtime drops a provider that fails to load without raising, so ask what it kept.
         self.device: Device = "cuda" if CUDA in self._session.get_providers() else "cpu"

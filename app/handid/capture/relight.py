@@ -33,7 +33,7 @@ def tinted(pixels: Pixels) -> Array:
 
 def balanced(pixels: Pixels) -> Array:
     """With the usual colour made that of skin, and departures from it stretched: for coloured light."""
-    seen, log = pixels.any(axis=2), np.log(pixels.astype(np.float32) + 8)
+    seen, log = pixels.max(axis=2) > 0, np.log(pixels.astype(np.float32) + 8)
     if not seen.any():
         return as_shot(pixels)
     log -= np.median(log[seen], axis=0)

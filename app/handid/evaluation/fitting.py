@@ -91,7 +91,7 @@ class _Strangers:
     def look_closer(self, matcher: Matcher, near_miss: float) -> Array:
         """Set `gains`, and give those that were measured.
 
-        The highest pairs are all looked at. Of the other near misses some are, and lend their gain to those of like rank.
+        The highest pairs are all looked at. Other near misses borrow the gain of a sampled pair of like rank.
         """
         fused = matcher.fused(self.evidence)
         near = np.argsort(-fused)[: max(np.count_nonzero(fused >= near_miss), 1)]
