@@ -1,6 +1,7 @@
 """Makes any number of strangers from the regions of a few real ones, and stores them in a gallery.
 
-Each is half of one warped donor and half of another. Only templates and index codes are made, not regions.
+Each is half of one warped donor and half of another whose lines are much alike, so that they join up.
+Only templates and index codes are made, not regions.
 """
 
 import os
@@ -22,14 +23,14 @@ from handid.gallery.vault import sample_place
 from handid.parallel import on_all_cores
 from handid.training.texture import smooth_noise
 
-WARPED_DONORS, CUTS = 2000, 12
+WARPED_DONORS, PARTNERS, CUTS = 2000, 200, 12
 
 
 def warped(rng, region):
     size = region.mask.shape
     middle = np.float32(size[::-1]) / 2
     bend = 1.5 * np.dstack([smooth_noise(rng, size, 48), smooth_noise(rng, size, 48)])
-    source = np.float32((grid(*size) - middle) @ (np.eye(2) + rng.normal(0, 0.025, (2, 2))) + middle + bend)
+    source = np.float32((grid(*size) - middle) @ (np.eye(2) + rng.normal(0, 0.015, (2, 2))) + middle + bend)
     pixels = cv2.remap(region.colour, source, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     return replace(region, pixels=pixels, mask=cv2.remap(region.mask, source, None, cv2.INTER_NEAREST))
 
@@ -43,6 +44,8 @@ class Distractors:
 
         self.matcher, self.rng = matcher, np.random.default_rng(0)
         self.donors = np.array(list(on_all_cores(encoded, range(WARPED_DONORS))))
+        codes = np.unpackbits(self.donors[:, -BITS // 8 :], axis=1) - np.float32(0.5)
+        self.alike = np.argsort(-codes @ codes.T)[:, :PARTNERS]
         self.halves = np.array([self.half(number % 2, self.rng.uniform(0.4, 0.6)) for number in range(CUTS)])
 
     def half(self, axis, share):
@@ -60,7 +63,8 @@ class Distractors:
 
     def make(self, count):
         """Templates, and index codes."""
-        first, second = self.donors[self.rng.integers(len(self.donors), size=(2, count))]
+        chosen = self.rng.integers(len(self.donors), size=count)
+        first, second = self.donors[[chosen, self.alike[chosen, self.rng.integers(PARTNERS, size=count)]]]
         half = self.halves[self.rng.integers(CUTS, size=count)]
         return np.split(first & half | second & ~half, [-BITS // 8], axis=1)
 

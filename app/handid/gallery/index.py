@@ -14,10 +14,10 @@ from handid.gallery.store import SampleStore, among
 from handid.gallery.tables import samples
 from handid.matching.matcher import Candidates
 from handid.matching.template import Templates
+from handid.pipeline.kinds import RECIPES
 from handid.timing import stage
 
 COMPARED_IN_FULL = 500
-SHORTLISTED = 250
 CACHED_TEMPLATES = 50_000
 
 
@@ -45,7 +45,7 @@ class Index:
         @stage("search")
         def find(query: Callable[[], Query]) -> tuple[Array, Templates]:
             asked = query() if count > COMPARED_IN_FULL else None
-            keys, _ = self.codes.nearest(revision, asked, SHORTLISTED + len(excluding))
+            keys, _ = self.codes.nearest(revision, asked, RECIPES[self._store.kind].shortlisted + len(excluding))
             return self._fetch([key for key in keys.tolist() if key not in excluding])
 
         return find, count

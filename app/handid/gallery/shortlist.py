@@ -19,7 +19,7 @@ from handid.names import Device
 
 LARGEST_SEGMENT = 32_768
 MEASURED_IN_FULL = 4096  # a segment this small needs no rough scan
-ROUGH_SHARE, LEAST_ROUGH = 0.025, 800  # of a segment, kept by the rough scan
+ROUGH_SHARE, LEAST_ROUGH = 0.018, 500  # of a segment, kept by the rough scan
 LARGEST_K = 2048  # FAISS's limit on a GPU
 _GPU_TURN = threading.RLock()  # its GPU indexes are not thread-safe, even for reading
 

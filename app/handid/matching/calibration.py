@@ -8,7 +8,7 @@ import numpy as np
 from handid.arrays import Array
 
 LEAST_IMPOSTORS = 20  # a rate is taken as measured only where this many strangers reached it
-STEEPEST = 12  # points for each deviation; one camera can show a steeper tail than others have
+STEEPEST = 12  # points for each deviation past a score of 30; one camera can show a steeper tail than others have
 
 
 @dataclass(frozen=True)
@@ -54,4 +54,6 @@ def fit_tail(impostor_sets: list[Array]) -> tuple[list[float], list[float], floa
         slopes.append(min(span / (end - earlier), STEEPEST))
         measured = np.quantile(impostors, 1 - 10 ** (-np.minimum(scores, last) / 10))
         curves.append(measured + np.maximum(scores - last, 0) / slopes[-1])
-    return np.max(curves, axis=0).round(4).tolist(), scores.tolist(), round(min(slopes), 4)
+    worst = np.max(curves, axis=0)
+    worst = np.maximum(worst, np.where(scores > 30, np.interp(30, scores, worst) + (scores - 30) / STEEPEST, worst))
+    return worst.round(4).tolist(), scores.tolist(), round(min(slopes), 4)

@@ -63,6 +63,8 @@ class Recipe:
     parts: tuple[PartRecipe, ...]
     # Raise it with any change to the code that turns stored regions into templates; servers then re-encode.
     revision: int = 1
+    # The samples of a large gallery that are compared. Index codes tell palms apart better than anything else.
+    shortlisted: int = 500
 
 
 def _photo(sample: Sample) -> Photo:
@@ -96,9 +98,12 @@ RECIPES: dict[Kind, Recipe] = {
     "hand": Recipe(
         lambda finders, sample, detail: capture_hand(finders.hands, _photo(sample), detail),
         (INNER_PALM, *INNER_FINGERS),
+        shortlisted=128,
     ),
     "palm": Recipe(
-        lambda finders, sample, detail: Capture([_crop(sample, PALM)]), (replace(PALM, line_toll=CROPS_TOLL),)
+        lambda finders, sample, detail: Capture([_crop(sample, PALM)]),
+        (replace(PALM, line_toll=CROPS_TOLL),),
+        shortlisted=128,
     ),
     "hand_back": Recipe(
         lambda finders, sample, detail: capture_hand_back(finders.hands, _photo(sample), detail), (*FOUR_KNUCKLES, BACK)
