@@ -29,7 +29,9 @@ from handid.settings import load_settings
 folder, kind, *sizes = sys.argv[1:]
 MOST_PROBES, STORED_AT_ONCE = 300, 25_000
 dataset, split = one_shot(Path(folder), kind)
-role = {entry.identity: "edededsd"[number % 8] for number, entry in enumerate(split.enrolled)}
+# Enrolled, donor or stranger. Palm sets list left and right hands in turn, and each role needs both.
+run = 2 if kind == "palm" else 1
+role = {entry.identity: "edededsd"[number // run % 8] for number, entry in enumerate(split.enrolled)}
 enrolled = [entry for entry in split.enrolled if role[entry.identity] == "e"]
 probes = [entry for entry in split.probes if role[entry.identity] != "d"]
 probes = probes[:: len(probes) // MOST_PROBES + 1]
