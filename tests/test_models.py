@@ -87,7 +87,7 @@ def test_scores_rise_with_evidence(recogniser, kind):
 @given(st.integers(0, 1000))
 def test_a_fitted_tail_keeps_its_promise_on_the_worse_set(seed):
     rng = np.random.default_rng(seed)
-    fused, scores, _ = fit_tail([rng.normal(0, 1, 50_000), rng.normal(1, 1, 50_000)])
+    fused, scores, _ = fit_tail([rng.normal(0, 1, 50_000), rng.normal(1, 1, 50_000)], 12)
     assert (norm.sf(fused[1:], loc=1) < 2 * 10 ** (-np.array(scores[1:]) / 10)).all()
 
 

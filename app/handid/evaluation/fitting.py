@@ -24,7 +24,10 @@ from handid.pipeline.statistics import Statistics, shipped_statistics
 LEAST_IDENTITIES = 30
 MOST_IDENTITIES, PROBES_EACH = 400, 2
 NEAR_MISS_SHARES = {1: 0.2, 2: 0.03}  # of strangers' pairs get a closer look, by the networks that it must run
-TOLL_QUANTILE = 0.7
+# By whether fingers support the palm: the quantile of strangers' gains that a closer look pays as its toll, and most
+# points for each deviation in the far tail. A high toll keeps pairs that get no look, as beside a sure match, from
+# scoring too low; the margin for other cameras must then lie in the tail.
+CAUTION = {True: (0.95, 7.5), False: (0.7, 12.0)}
 MOST_LOOKS = 400  # closer looks at strangers in each set, besides as many at the very highest
 SAME_HAND = 14  # deviations; no stranger gets there, so such a pair is one hand under two names
 
@@ -59,9 +62,10 @@ def calibrate(matcher: Matcher, sets: list[Captures]) -> Calibration:
     share = NEAR_MISS_SHARES[len(matcher.parts[0].layers)]
     near_miss = float(np.mean([np.quantile(matcher.fused(one.evidence), 1 - share) for one in strangers]))
     gains = [one.look_closer(matcher, near_miss) for one in strangers]
-    tolls = np.quantile(np.concatenate(gains), TOLL_QUANTILE, axis=0).clip(0).round(3)
+    toll_quantile, steepest = CAUTION[not all(part.leads for part in matcher.parts)]
+    tolls = np.quantile(np.concatenate(gains), toll_quantile, axis=0).clip(0).round(3)
     fused, scores, slope = fit_tail(
-        [matcher.fused(one.evidence + np.maximum(one.gains - tolls, 0)) for one in strangers]
+        [matcher.fused(one.evidence + np.maximum(one.gains - tolls, 0)) for one in strangers], steepest
     )
     return replace(
         draft, near_miss=round(near_miss, 3), look_tolls=tolls.tolist(), fused=fused, scores=scores, slope=slope

@@ -8,7 +8,6 @@ import numpy as np
 from handid.arrays import Array
 
 LEAST_IMPOSTORS = 20  # a rate is taken as measured only where this many strangers reached it
-STEEPEST = 12  # points for each deviation past a score of 30; one camera can show a steeper tail than others have
 
 
 @dataclass(frozen=True)
@@ -40,20 +39,21 @@ def threshold(rate: float, comparisons: int) -> float:
     return -10 * math.log10(rate / max(comparisons, 1))
 
 
-def fit_tail(impostor_sets: list[Array]) -> tuple[list[float], list[float], float]:
+def fit_tail(impostor_sets: list[Array], steepest: float) -> tuple[list[float], list[float], float]:
     """The `fused`, `scores` and `slope` that keep the promise on every one of the sets.
 
     Past what a set can measure, its rate is taken to go on falling by the same factor for each unit of evidence as it
-    did over its last two decades. Real tails bend downwards, so this errs on the safe side.
+    did over its last two decades. Real tails bend downwards, so this errs on the safe side. One camera can show a
+    steeper tail than others have, so past a score of 30 each unit is worth at most `steepest` points.
     """
     scores, curves, slopes = np.arange(0, 61, 2.5), [], []
     for impostors in impostor_sets:
         last = 10 * math.log10(len(impostors) / LEAST_IMPOSTORS)
         span = min(20, last / 2)
         earlier, end = np.quantile(impostors, 1 - 10 ** (-np.array([last - span, last]) / 10))
-        slopes.append(min(span / (end - earlier), STEEPEST))
+        slopes.append(min(span / (end - earlier), steepest))
         measured = np.quantile(impostors, 1 - 10 ** (-np.minimum(scores, last) / 10))
         curves.append(measured + np.maximum(scores - last, 0) / slopes[-1])
     worst = np.max(curves, axis=0)
-    worst = np.maximum(worst, np.where(scores > 30, np.interp(30, scores, worst) + (scores - 30) / STEEPEST, worst))
+    worst = np.maximum(worst, np.where(scores > 30, np.interp(30, scores, worst) + (scores - 30) / steepest, worst))
     return worst.round(4).tolist(), scores.tolist(), round(min(slopes), 4)

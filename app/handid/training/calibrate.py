@@ -20,12 +20,13 @@ from handid.training import surfaces
 from handid.training.manifest import record
 
 GENERATED_IDENTITIES = 120
-# In strangers' deviations. Added where the sets behind a calibration are too few to stand for other cameras.
+# In strangers' deviations. The sets behind a calibration are too few to stand for all cameras.
 ALLOWANCE: dict[Kind, float] = {
+    "hand": 0.3,
     "palm": 0.2,
     "hand_back": 0.3,
     "finger": 0.3,
-    "knuckle": 0.15,
+    "knuckle": 0.55,
     "knuckle_3d": 1.0,
     "palm_3d": 1.0,
     "fingerprint_3d": 1.5,
@@ -46,7 +47,7 @@ def _generated(recogniser: Recogniser, kind: Kind) -> fitting.Captures:
 
 def calibration_of(matcher: Matcher, kind: Kind, sets: list[fitting.Captures]) -> Calibration:
     fitted = fitting.calibrate(matcher, sets)
-    return replace(fitted, fused=[round(knot + ALLOWANCE.get(kind, 0), 4) for knot in fitted.fused])
+    return replace(fitted, fused=[round(knot + ALLOWANCE[kind], 4) for knot in fitted.fused])
 
 
 def write_calibration(recogniser: Recogniser, out: Path, kind: Kind, folders: Sequence[Path]) -> None:
