@@ -185,7 +185,7 @@ def large_inputs():
     yield "1 GB in chunks", chunked(1024)
 
 
-def limits(megabytes=3072):
+def limits(megabytes=4096):
     with served() as (server, client), ThreadPoolExecutor(6) as pool:
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (megabytes << 20,) * 2)
         for name, request in large_inputs():

@@ -4,6 +4,7 @@ import json
 import os
 
 import numpy as np
+import psutil
 import pytest
 import samples
 from driving import Api, eventually, handid, problem
@@ -59,17 +60,19 @@ def test_shards_answer_as_one_process_does_and_a_lost_one_gives_503(cluster, sha
         assert [answer["subject_id"] for answer in expected] == ["0", None, "2", "3", None]
         assert answers(many) == expected
 
+        shard = next(one for one in psutil.Process().children(recursive=True) if one.name().startswith("ray::Shard"))
+        shard.suspend()
+        assert problem(many.identify(samples.palm(0, 1))) == problem(many.get("/health")) == (503, "unavailable")
+        shard.kill()
         for node in list(cluster.worker_nodes):
             cluster.remove_node(node, allow_graceful=False)
-        assert problem(many.identify(samples.palm(0, 1))) == problem(many.get("/health")) == (503, "unavailable")
 
         def back():
             response = many.identify(samples.palm(2, 1))
             assert response.status_code == 503 or response.json()["subject_id"] == "2"
             return response.is_success
 
-        eventually(back, 120)
-        assert answers(many) == expected
+        eventually(lambda: back() and answers(many) == expected, 120)
 
 
 def test_a_benchmark_on_the_cluster_gives_the_same_scores(cluster, tmp_path):

@@ -118,9 +118,11 @@ def test_the_admin_pages(page, own_server):
     expect(page.locator("code")).to_contain_text("hid_")
     page.get_by_role("row", name="front door").get_by_role("button").click()
     expect(page.get_by_role("row", name="front door")).to_contain_text("revoked")
+    keep(page, "keys")
 
     page.get_by_role("link", name="Audit").click()
     expect(page.get_by_role("row", name="delete_subject")).to_contain_text(markup)
+    keep(page, "audit")
 
     page.get_by_role("link", name="Benchmarks").click()
     page.get_by_label("Archive").set_input_files(

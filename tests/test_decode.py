@@ -82,3 +82,12 @@ def test_damage_gives_pixels_or_a_refusal(format, at, junk):
         assert Photo(whole[:at] + junk + whole[at + len(junk) :]).pixels().shape[2] == 3
     except ImageRefused as refusal:
         assert refusal.status in (413, 415)
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "L", "LA", "RGB", "RGBA", "CMYK", "I;16", "F"])
+def test_a_large_file_is_reduced_to_the_same_picture(mode):
+    image = Image.linear_gradient("L").resize((5200, 40)).point(lambda level: level * 250 // 255).convert(mode)
+    image.save(buffer := io.BytesIO(), "TIFF")
+    small, whole = Photo(buffer.getvalue()).pixels(700), Photo(buffer.getvalue()).pixels()
+    assert small.shape == (20, 2600, 3)
+    assert np.abs(small.mean(axis=(1, 2)) - whole.reshape(20, -1).mean(axis=1)).max() < 5

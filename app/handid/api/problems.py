@@ -46,6 +46,8 @@ def as_ours(error: Exception) -> HandidError:
         return ours
     if isinstance(error, ClientDisconnect):
         return InvalidRequest("The request was cut off.")
+    if isinstance(error, MemoryError):
+        return Unavailable("The server is short of memory. Try again shortly, or send a smaller image.")
     if isinstance(error, DATABASE_AWAY) or (isinstance(error, OSError) and error.errno == errno.ENOSPC):
         log.warning("Storage is unavailable: %s", type(getattr(error, "orig", error)).__name__)
         return Unavailable("The database is unavailable or the disk is full. Try again shortly.")

@@ -15,6 +15,7 @@ from handid.limits import MAX_PIXELS
 from handid.timing import stage
 
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP")
+LEAST_REDUCED_SIDE = 2500  # enough for nearly any hand, so that the file is not decoded again
 TOO_MANY_PIXELS = f"The image has more than {MAX_PIXELS // 10**6} million pixels. Send a smaller one."
 
 pi_heif.register_heif_opener()
@@ -28,7 +29,7 @@ def opened(data: bytes) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise TooLarge(TOO_MANY_PIXELS)
             yield image
-    except TooLarge:
+    except (TooLarge, MemoryError):
         raise
     except Image.DecompressionBombError as error:
         raise TooLarge(TOO_MANY_PIXELS) from error
@@ -72,7 +73,16 @@ class Photo:
                 ),
             )
             ImageOps.exif_transpose(image, in_place=True)
-            yield image
+            factor = int(max(image.size) / max(long_side, LEAST_REDUCED_SIDE))
+            yield _reduced(image, factor) if factor > 1 else image
+
+
+def _reduced(image: Image.Image, factor: int) -> Image.Image:
+    """Formats other than JPEG decode whole, but need not be converted and kept at that size."""
+    if image.mode.startswith("I;"):
+        return image.convert("I").reduce(factor)
+    plain = image.mode in ("L", "LA", "RGB", "RGBA", "CMYK", "I", "F") and "transparency" not in image.info
+    return (image if plain or _is_deep(image) else image.convert("RGBA")).reduce(factor)
 
 
 def _is_deep(image: Image.Image) -> bool:

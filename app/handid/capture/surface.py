@@ -56,7 +56,7 @@ def _normals(sample: Sample, long_side: int) -> Array:
         raise InvalidRequest(f"With `surface`, send exactly one image, not {len(sample.images)}.")
     photo = Photo(sample.images[0])
     if sample.surface == "depth":
-        return _from_depth(_shrunk(photo.levels(), long_side))
+        return _from_depth(_shrunk(photo.levels(long_side), long_side))
     vectors = _shrunk(photo.pixels(long_side), long_side) / np.float32(127.5) - 1
     lengths = np.linalg.norm(vectors, axis=2, keepdims=True)
     if np.mean((np.abs(lengths[..., 0] - 1) < 0.15) & (vectors[..., 2] > 0)) < 0.25:
