@@ -161,7 +161,9 @@ def large_inputs():
 
     def as_json(*pieces):
         body = b"".join(pieces)
-        return lambda: {"content": body, "headers": {"Content-Type": "application/json"}}
+        headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+        # In pieces, since httpx copies all that is left of one after each send.
+        return lambda: {"content": (body[at : at + 2**20] for at in range(0, len(body), 2**20)), "headers": headers}
 
     def chunked(megabytes):
         return lambda: {
