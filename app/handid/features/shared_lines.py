@@ -11,7 +11,7 @@ from handid.arrays import Array
 from handid.compiling import compiled_loosely
 
 SPACING = 4  # steps between pieces; each is twice as wide
-REACH = 4  # steps that a piece may move
+REACH = 4  # steps that a piece may move; the places along an axis must come in threes
 DAMPING = 0.1  # of the mean piece's energy; keeps a piece that is mostly noise from being scaled up
 
 
@@ -46,21 +46,34 @@ class SharedLines:
 def _take_off(maps: Array, pieces: Array, corners: Array, channels: int) -> None:
     """Each row holds its steps' channels one after another."""
     places, ways, height, width = pieces.shape
+    strip = np.empty((height + 2 * REACH) * width, np.float32)
     for number in range(places):
         top, left = corners[number]
         best, best_way, best_y, best_x = np.float32(0), 0, top, left * channels
-        for way in range(ways):
-            piece = pieces[number, way]
-            for y in range(top - REACH, top + REACH + 1):
-                for x in range((left - REACH) * channels, (left + REACH + 1) * channels, channels):
-                    fit = np.float32(0)
-                    for row in range(height):
-                        met = maps[y + row, x:]
-                        for place in range(width):
-                            fit += piece[row, place] * met[place]
-                    if fit > best:
-                        best, best_way, best_y, best_x = fit, way, y, x
+        for x in range((left - REACH) * channels, (left + REACH + 1) * channels, channels):
+            # Copied row after row, what a piece meets at any height lies in one run.
+            for row in range(height + 2 * REACH):
+                met, copy = maps[top - REACH + row, x:], strip[row * width :]
+                for place in range(width):
+                    copy[place] = met[place]
+            for way in range(ways):
+                for down in range(0, 2 * REACH + 1, 3):
+                    for lower, fit in enumerate(_three_fits(pieces[number, way].ravel(), strip[down * width :], width)):
+                        if fit > best:
+                            best, best_way, best_y, best_x = fit, way, top - REACH + down + lower, x
         for row in range(height):
             met = maps[best_y + row, best_x:]
             for place in range(width):
                 met[place] -= best * pieces[number, best_way, row, place]
+
+
+@compiled_loosely
+def _three_fits(piece: Array, strip: Array, width: int) -> tuple[np.float32, np.float32, np.float32]:
+    """At the top of the strip, and one and two rows down. Taken together, they read the piece only once."""
+    middle, bottom = strip[width:], strip[2 * width :]
+    first = second = third = np.float32(0)
+    for place in range(len(piece)):
+        first += piece[place] * strip[place]
+        second += piece[place] * middle[place]
+        third += piece[place] * bottom[place]
+    return first, second, third

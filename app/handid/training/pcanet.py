@@ -7,7 +7,7 @@ from torch.nn import functional
 from handid.features.codes import STEP
 
 PATCH, FILTERS = 15, 10
-RANK = 48  # the 100 combined filters span little more than this many dimensions
+RANK = 8  # the combined filters are smooth: this many profiles along each axis span nearly all of them
 
 
 def principal_filters(maps: Tensor) -> Tensor:
@@ -30,20 +30,25 @@ def fit_stages(skin: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class PCANet(nn.Module):
-    """Both stages as one strided convolution of low rank. Gives the 100 signs at every step, channels last."""
+    """Both stages as a pass along the rows, one down the columns and a mix. Gives 100 signs a step, channels last."""
 
     def __init__(self, first: Tensor, second: Tensor) -> None:
         super().__init__()
         side = 2 * PATCH - 1
         impulse = functional.pad(torch.ones(1, 1, 1, 1), [PATCH - 1] * 4)
-        combined = two_stages(impulse, first, second)[0].flip(1, 2).flatten(1)
+        combined = two_stages(impulse, first, second)[0].flip(1, 2)
         # Only signs are kept, so each filter counts the same however weak it is.
-        left, strengths, right = torch.linalg.svd(functional.normalize(combined), full_matrices=False)
-        self.basis = nn.Conv2d(1, RANK, side, stride=STEP, padding=PATCH - 1, bias=False)
-        self.mixing = nn.Conv2d(RANK, FILTERS**2, 1, bias=False)
-        self.basis.weight.data = right[:RANK].reshape(RANK, 1, side, side).contiguous()
-        self.mixing.weight.data = (left * strengths)[:, :RANK, None, None].contiguous()
+        combined = combined / combined.norm(dim=(1, 2), keepdim=True)
+        across, down = (
+            torch.linalg.svd(filters.flatten(0, 1), full_matrices=False).Vh[:RANK] for filters in (combined, combined.mT)
+        )
+        self.across = nn.Parameter(across.reshape(RANK, 1, 1, side).contiguous())
+        self.down = nn.Parameter(down.reshape(RANK, 1, side, 1).contiguous())
+        self.mixing = nn.Parameter(torch.einsum("ax,dy,fyx->adf", across, down, combined).flatten(0, 1).contiguous())
 
     def forward(self, lines: Tensor) -> Tensor:
-        signs: Tensor = self.mixing(self.basis(lines)).sign()
-        return signs.permute(0, 2, 3, 1)
+        rows = functional.conv2d(lines, self.across, stride=(1, STEP), padding=(0, PATCH - 1))
+        maps = functional.conv2d(rows.flatten(0, 1)[:, None], self.down, stride=(STEP, 1), padding=(PATCH - 1, 0))
+        height, width = maps.shape[2:]
+        # Transposed as a matrix, it is folded into the product; ONNX Runtime is slow to move the channels last.
+        return (maps.reshape(-1, RANK**2, height * width).mT @ self.mixing).reshape(-1, height, width, FILTERS**2).sign()
