@@ -15,6 +15,7 @@ from platformdirs import user_cache_path
 
 from handid.capture import geometry, photometric
 from handid.capture.hand_model import FINGERS
+from handid.capture.landmarks import HandSearch
 from handid.capture.sample import Sample
 from handid.errors import ImageRefused
 from handid.evaluation import contour
@@ -44,7 +45,7 @@ def single_finger(photo, joints):
 
 def hand_in(path):
     photo = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
-    return photo, recogniser.finders.hands.find(geometry.Pyramid(photo))[0]
+    return photo, HandSearch(recogniser.finders.hands, geometry.Pyramid(photo)).readings()[0]
 
 
 def centres(capture, *arguments):

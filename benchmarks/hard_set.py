@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 
 from handid.capture import geometry
 from handid.capture.hand_model import FINGER_BASES
-from handid.capture.landmarks import HandFinder
+from handid.capture.landmarks import HandFinder, HandSearch
 from handid.training.texture import arc, background, blur, smooth_noise
 
 POSES = ["tilt", "cupped", "bent", "close", "far", "no-thumb", "no-tips"]
@@ -142,7 +142,7 @@ def make_identity(job):
     sources = []
     for path in [first, *([path for path in rest if path.name[:2] != first.name[:2]] or rest)]:
         photo = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
-        hand = finder.find(geometry.Pyramid(photo))[0]
+        hand = HandSearch(finder, geometry.Pyramid(photo)).readings()[0]
         sources.append((photo, hand, cut_out(photo, hand.points)))
     (target / "s1_enrolled.jpg").write_bytes(photograph(rng, *sources[0], []))
     for probe in range(PROBES_PER_IDENTITY if rest else 0):

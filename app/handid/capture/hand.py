@@ -1,7 +1,7 @@
 """Cuts the palm and the four inner fingers from a photo of a whole hand."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,8 +11,8 @@ from handid.capture import geometry, skin
 from handid.capture.decode import Photo
 from handid.capture.geometry import Pyramid, perpendicular, unit
 from handid.capture.hand_model import FINGER_WIDTH, FINGERS, PALM_OUTLINE, Hand
-from handid.capture.landmarks import HandFinder
-from handid.capture.regions import FINGER, PALM, Capture, Reading, Region, cut
+from handid.capture.landmarks import HandFinder, HandSearch
+from handid.capture.regions import FINGER, PALM, Capture, Care, Reading, Region, cut
 from handid.capture.side import palm_odds
 from handid.lazy import LazyList
 
@@ -27,37 +27,64 @@ RETRY_WARPS = np.eye(2) + 0.16 * np.array(
 )
 
 
-def locate(finder: HandFinder, photo: Photo, palm_length: float) -> tuple[Pyramid, list[Hand]]:
-    """The photo, large enough to give the palm `palm_length` pixels if it can, and the hand's readings, best first."""
-    image = Pyramid(photo.pixels(SEARCH_SIDE))
-    readings = finder.find(image)
-    pixels = photo.pixels(image.size.max() * palm_length / readings[0].length)
-    growth = max(pixels.shape[:2]) / image.size.max()
-    if growth > 1:
-        image = Pyramid(pixels)
-        readings = [replace(hand, points=geometry.apply(geometry.scaling(growth), hand.points)) for hand in readings]
-    return image, readings
+@dataclass(frozen=True)
+class _Cut:
+    """One reading of the hand, and what its skin says for it."""
+
+    image: Pyramid
+    hand: Hand
+    regions: Sequence[Region]
+    odds: float
+
+    @classmethod
+    def of(cls, image: Pyramid, hand: Hand, doubt: float = 0) -> "_Cut":
+        regions = _palm_and_fingers(image, hand)
+        return cls(image, hand, regions, palm_odds(hand, regions[0]) - doubt)
 
 
-def capture_hand(finder: HandFinder, photo: Photo, detail: float) -> Capture:
-    image, hands = locate(finder, photo, detail * PALM.width / PALM_SIDE)
-    readings = [(hand, _palm_and_fingers(image, hand)) for hand in hands]
-    odds = [palm_odds(hand, regions[0]) for hand, regions in readings]
-    if max(odds) < (LINES_IN_PLACE if hands[0].distortion > FLAT_POSE else CLEARLY_A_PALM):
-        for other in finder.other_readings(image, hands):
-            readings.append((other, _palm_and_fingers(image, other)))
-            odds.append(palm_odds(other, readings[-1][1][0]))
-    if odds[0] < CLEARLY_A_PALM:
+def search_of(finder: HandFinder, photo: Photo) -> HandSearch:
+    return HandSearch(finder, Pyramid(photo.pixels(SEARCH_SIDE)))
+
+
+def in_detail(photo: Photo, searched: Pyramid, hands: list[Hand], palm_length: float) -> tuple[Pyramid, list[Hand]]:
+    """The photo, large enough to give the first palm `palm_length` pixels if it can, and the hands within it."""
+    pixels = photo.pixels(searched.size.max() * palm_length / hands[0].length)
+    growth = max(pixels.shape[:2]) / searched.size.max()
+    if growth <= 1:
+        return searched, hands
+    scaling = geometry.scaling(growth)
+    return Pyramid(pixels), [replace(hand, points=geometry.apply(scaling, hand.points)) for hand in hands]
+
+
+def capture_hand(finder: HandFinder, photo: Photo, care: Care) -> Capture:
+    search = search_of(finder, photo)
+
+    def judged(hands: list[Hand]) -> list[_Cut]:
+        image, hands = in_detail(photo, search.image, hands, care.detail * PALM.width / PALM_SIDE)
+        return [_Cut.of(image, hand) for hand in hands]
+
+    if care.hasty and (plain := search.first_sight()):
+        cuts = judged([plain])
+        if cuts[0].odds >= LINES_IN_PLACE:
+            return _captured(cuts)
+    hands = search.readings()
+    cuts = judged(hands)
+    if max(one.odds for one in cuts) < (LINES_IN_PLACE if hands[0].distortion > FLAT_POSE else CLEARLY_A_PALM):
+        cuts += [one for other in search.other_readings(hands) for one in judged([other])]
+    if cuts[0].odds < CLEARLY_A_PALM:
         # With the thumb hidden, the landmarks often come out mirrored.
-        readings.append((hands[0].mirrored(), _palm_and_fingers(image, hands[0].mirrored())))
-        odds.append(palm_odds(readings[-1][0], readings[-1][1][0]) - 2)
-    best_odds = max(odds)
-    odds[0] += 1
-    (hand, regions), *others = (readings[number] for number in np.argsort(odds)[::-1])
-    alternatives: list[Reading] = [list(other).copy for _, other in others]
-    if others or hand.distortion > FLAT_POSE or best_odds < LINES_IN_PLACE:
-        alternatives += [partial(_warped_palm, regions, warp) for warp in RETRY_WARPS]
-    return Capture(regions, alternatives, pose_advice(image, hand), palm_odds=best_odds)
+        cuts.append(_Cut.of(cuts[0].image, cuts[0].hand.mirrored(), doubt=2))
+    return _captured(cuts)
+
+
+def _captured(cuts: list[_Cut]) -> Capture:
+    """The cut that looks most like a palm leads; the models' own first choice has a head start."""
+    best, *others = sorted(cuts, key=lambda one: -one.odds - (one is cuts[0]))
+    odds = max(one.odds for one in cuts)
+    alternatives: list[Reading] = [partial(list, other.regions) for other in others]
+    if others or best.hand.distortion > FLAT_POSE or odds < LINES_IN_PLACE:
+        alternatives += [partial(_warped_palm, best.regions, warp) for warp in RETRY_WARPS]
+    return Capture(best.regions, alternatives, pose_advice(best.image, best.hand), palm_odds=odds)
 
 
 def pose_advice(image: Pyramid, hand: Hand) -> list[str]:

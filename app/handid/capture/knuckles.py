@@ -10,7 +10,7 @@ from handid.arrays import Array
 from handid.capture import geometry
 from handid.capture.decode import Photo
 from handid.capture.geometry import Pyramid, perpendicular, unit
-from handid.capture.hand import cut_palm, locate, masked_to_skin, pose_advice, skin_tint
+from handid.capture.hand import cut_palm, in_detail, masked_to_skin, pose_advice, search_of, skin_tint
 from handid.capture.hand_model import FINGER_WIDTH, FINGERS, Hand
 from handid.capture.landmarks import HandFinder
 from handid.capture.quality import refusal
@@ -78,11 +78,12 @@ def _turned(region: Region, way: Array) -> list[Region]:
 
 
 def capture_hand_back(finder: HandFinder, photo: Photo, detail: float) -> Capture:
-    image, (hand, *others) = locate(finder, photo, detail * KNUCKLE.height / COVERED / FINGER_WIDTH)
+    search, palm_length = search_of(finder, photo), detail * KNUCKLE.height / COVERED / FINGER_WIDTH
+    image, (hand, *others) = in_detail(photo, search.image, search.readings(), palm_length)
     regions = _knuckles_and_back(image, hand)
     if palm_odds(hand, regions[-1]) > 0:
         raise refusal(WrongSide, "show_back")
-    alternatives: list[Reading] = [_knuckles_and_back(image, other).copy for other in others]
+    alternatives: list[Reading] = [partial(_knuckles_and_back, image, other) for other in others]
     return Capture(regions, alternatives, pose_advice(image, hand))
 
 

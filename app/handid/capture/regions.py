@@ -75,6 +75,16 @@ class Region:
         return replace(self, pixels=pixels, mask=warp(self.mask, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT))
 
 
+@dataclass(frozen=True)
+class Care:
+    """How much trouble a capture is worth."""
+
+    detail: float  # photo pixels wanted for each working pixel
+    hasty: bool = False  # whether a plain hand may be cut at first sight, a few pixels off
+
+
+FOR_ENROLLING, FOR_MATCHING = Care(OVERSAMPLING), Care(1.2, hasty=True)
+
 Reading = Callable[[], list[Region]]
 
 

@@ -13,7 +13,7 @@ from handid.capture.hand import capture_hand
 from handid.capture.hand_model import FINGERS
 from handid.capture.knuckles import capture_hand_back, either_way
 from handid.capture.landmarks import HandFinder
-from handid.capture.regions import Capture, Region, Shape
+from handid.capture.regions import Capture, Care, Region, Shape
 from handid.capture.sample import Sample
 from handid.capture.surface import capture_surface
 from handid.errors import InvalidRequest
@@ -58,8 +58,7 @@ class PartRecipe:
 
 @dataclass(frozen=True)
 class Recipe:
-    # The number is the photo pixels wanted for each working pixel.
-    capture: Callable[[Finders, Sample, float], Capture]
+    capture: Callable[[Finders, Sample, Care], Capture]
     parts: tuple[PartRecipe, ...]
     # Raise it with any change to the code that turns stored regions into templates; servers then re-encode.
     revision: int = 1
@@ -80,7 +79,7 @@ def _crop(sample: Sample, part: PartRecipe) -> Region:
 
 
 def _surface(part: PartRecipe, turns: bool = False) -> Recipe:
-    return Recipe(lambda finders, sample, detail: capture_surface(sample, part.name, part.shape, turns), (part,))
+    return Recipe(lambda finders, sample, care: capture_surface(sample, part.name, part.shape, turns), (part,))
 
 
 PALM = PartRecipe("palm", regions.PALM, (PCANET,), (7, 7), 3)
@@ -96,23 +95,24 @@ BACK = PartRecipe("back", regions.PALM, (PCANET,), (7, 7), 3, other_hand=1.0)
 
 RECIPES: dict[Kind, Recipe] = {
     "hand": Recipe(
-        lambda finders, sample, detail: capture_hand(finders.hands, _photo(sample), detail),
+        lambda finders, sample, care: capture_hand(finders.hands, _photo(sample), care),
         (INNER_PALM, *INNER_FINGERS),
         shortlisted=128,
     ),
     "palm": Recipe(
-        lambda finders, sample, detail: Capture([_crop(sample, PALM)]),
+        lambda finders, sample, care: Capture([_crop(sample, PALM)]),
         (replace(PALM, line_toll=CROPS_TOLL),),
         shortlisted=128,
     ),
     "hand_back": Recipe(
-        lambda finders, sample, detail: capture_hand_back(finders.hands, _photo(sample), detail), (*FOUR_KNUCKLES, BACK)
+        lambda finders, sample, care: capture_hand_back(finders.hands, _photo(sample), care.detail),
+        (*FOUR_KNUCKLES, BACK),
     ),
     "finger": Recipe(
-        lambda finders, sample, detail: capture_finger(finders.segmenter, _photo(sample), detail), (KNUCKLE,)
+        lambda finders, sample, care: capture_finger(finders.segmenter, _photo(sample), care.detail), (KNUCKLE,)
     ),
     "knuckle": Recipe(
-        lambda finders, sample, detail: either_way(_crop(sample, KNUCKLE)), (replace(KNUCKLE, line_toll=CROPS_TOLL),)
+        lambda finders, sample, care: either_way(_crop(sample, KNUCKLE)), (replace(KNUCKLE, line_toll=CROPS_TOLL),)
     ),
     "knuckle_3d": _surface(PartRecipe("knuckle", regions.KNUCKLE_SURFACE, (PCANET, FKNET), (7, 15), 4), turns=True),
     "palm_3d": _surface(PALM),

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from handid.capture import quality
 from handid.capture.quality import Quality
-from handid.capture.regions import OVERSAMPLING, Capture
+from handid.capture.regions import FOR_ENROLLING, FOR_MATCHING, Capture
 from handid.capture.sample import Sample
 from handid.errors import LowQuality
 from handid.features.codes import STEP
@@ -60,7 +60,7 @@ class Recogniser:
     def examine(self, kind: Kind, sample: Sample, *, enrolling: bool) -> tuple[Capture, Quality]:
         """Find the regions and judge them, however poor they are."""
         recipe = RECIPES[kind]
-        capture = recipe.capture(self.finders, sample, OVERSAMPLING if enrolling else 1.2)
+        capture = recipe.capture(self.finders, sample, FOR_ENROLLING if enrolling else FOR_MATCHING)
         leading = [capture.regions[number] for number, part in enumerate(recipe.parts) if part.weight == 1]
         return capture, quality.assess(leading, capture)
 

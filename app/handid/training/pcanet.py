@@ -40,7 +40,8 @@ class PCANet(nn.Module):
         # Only signs are kept, so each filter counts the same however weak it is.
         combined = combined / combined.norm(dim=(1, 2), keepdim=True)
         across, down = (
-            torch.linalg.svd(filters.flatten(0, 1), full_matrices=False).Vh[:RANK] for filters in (combined, combined.mT)
+            torch.linalg.svd(filters.flatten(0, 1), full_matrices=False).Vh[:RANK]
+            for filters in (combined, combined.mT)
         )
         self.across = nn.Parameter(across.reshape(RANK, 1, 1, side).contiguous())
         self.down = nn.Parameter(down.reshape(RANK, 1, side, 1).contiguous())
@@ -51,4 +52,6 @@ class PCANet(nn.Module):
         maps = functional.conv2d(rows.flatten(0, 1)[:, None], self.down, stride=(STEP, 1), padding=(PATCH - 1, 0))
         height, width = maps.shape[2:]
         # Transposed as a matrix, it is folded into the product; ONNX Runtime is slow to move the channels last.
-        return (maps.reshape(-1, RANK**2, height * width).mT @ self.mixing).reshape(-1, height, width, FILTERS**2).sign()
+        return (
+            (maps.reshape(-1, RANK**2, height * width).mT @ self.mixing).reshape(-1, height, width, FILTERS**2).sign()
+        )

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import cv2
 
 from handid.arrays import Array
-from handid.capture.regions import OVERSAMPLING, Capture
+from handid.capture.regions import FOR_MATCHING, OVERSAMPLING, Capture, Care
 from handid.capture.sample import Sample
 from handid.errors import InvalidRequest
 from handid.evaluation import contour
@@ -37,7 +37,8 @@ class Method(ABC):
     def capture(self, sample: Sample) -> Capture:
         if self.segmentation == "contour":
             return (contour.capture_hand if self.options.kind == "hand" else contour.capture_finger)(sample.images[0])
-        return RECIPES[self.options.kind].capture(self.recogniser.finders, sample, 1.2)
+        # Methods without slack need the steadiest crops.
+        return RECIPES[self.options.kind].capture(self.recogniser.finders, sample, Care(FOR_MATCHING.detail))
 
     def prepare(self, sample: Sample, enrolling: bool) -> Any:
         """What `fit`, `enroll` and `score` are given for a sample. Raises ImageRefused."""
