@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,14 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handid.features.codes import CodeMap
-from handid.matching.elastic import BLOCK_TOLL, Layout, ShiftedMap
+from handid.matching.elastic import Layout, ShiftedMap
+from handid.matching.kernel import BLOCK_TOLL
+from handid.pipeline.kinds import RECIPES
 
+# Each reach is compiled, so only the shipped ones are drawn.
 layouts = st.builds(
-    Layout,
+    replace,
+    st.sampled_from(
+        list({part.layout.grid: part.layout for recipe in RECIPES.values() for part in recipe.parts}.values())
+    ),
     rows=st.sampled_from([2, 4, 10]),
     columns=st.sampled_from([2, 6, 16]),
-    layers=st.integers(1, 2),
-    reach=st.tuples(st.integers(0, 7), st.integers(0, 15)),
     levels=st.integers(1, 4),
 )
 
@@ -35,8 +40,8 @@ def plain_numpy(probe, words, valid, layout):
     for y, x in np.ndindex(volume.shape[2:]):
         met = np.s_[..., probe.margin + y :: 2, probe.margin + x :: 2]
         core = np.s_[..., : layout.rows, : layout.columns]
-        agreeing = (32 - np.bitwise_count(probe_words[met][core] ^ words).astype(int)).sum(axis=0)
-        volume[:, :, y, x] = (agreeing * valid * probe_valid[met][core]).reshape(len(volume), 2, -1, 2).sum((1, 3))
+        agreeing = (32 - np.bitwise_count(probe_words[met][core] ^ words).astype(int)) * valid * probe_valid[met][core]
+        volume[:, :, y, x] = agreeing.reshape(len(words), len(volume), 2, -1, 2).sum((2, 4)).clip(max=127).sum(axis=0)
     variances = (volume**2).mean(axis=(2, 3))
     for level in range(layout.levels):
         toll = BLOCK_TOLL * (level == 0)
@@ -75,7 +80,7 @@ def test_alignment_finds_the_shift(down, right):
     moved = CodeMap(np.roll(codes.words, (down, right), axis=(1, 2)), codes.valid, 8)
     alignment = ShiftedMap(moved, layout).align(*codes.cells(16, 16))
     assert (alignment.shifts == (4 * right, 4 * down)).all()
-    assert (alignment.agreement == 1).all()
+    assert (alignment.agreement > 0.99).all()
 
 
 def test_constant_maps_give_no_evidence():

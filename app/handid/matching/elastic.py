@@ -18,9 +18,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from handid.arrays import Array
 from handid.features.codes import CELL, STEP, CodeMap
 from handid.matching import kernel
-from handid.matching.simd import NO_SKIN, PLANE, SPAN
+from handid.matching.steps import NO_SHIFT, NO_SKIN, PLANE, Grid
 
-BLOCK_TOLL = 6  # bits; keeps a block without clear lines from wandering after noise
 SLACK_GAIN = 1.4  # what slack gains a stranger in each block, in that block's deviations
 
 
@@ -33,6 +32,10 @@ class Layout:
     levels: int  # of slack
 
     @property
+    def grid(self) -> Grid:
+        return Grid(2 * self.reach[0] + 1, self.lanes, self.layers)
+
+    @property
     def lanes(self) -> int:
         """The shifts along a row, and one unused place that parts it from the next row."""
         return 2 * self.reach[1] + 2
@@ -43,9 +46,8 @@ class Layout:
 
     @cached_property
     def floor(self) -> Array:
-        """Zero for each shift, row after row, and NO_SHIFT for the unused places, up to a whole number of spans."""
-        shifts = np.tile(np.r_[np.zeros(self.lanes - 1), kernel.NO_SHIFT], 2 * self.reach[0] + 1)
-        return np.pad(shifts, (0, -len(shifts) % SPAN), constant_values=kernel.NO_SHIFT).astype(np.int16)
+        """Zero for each shift, row after row, and NO_SHIFT for the unused places."""
+        return np.where(self.grid.real, 0, NO_SHIFT).astype(np.int16)
 
     @cached_property
     def parents(self) -> Array:
@@ -58,10 +60,6 @@ class Layout:
             parents += [first + (0 if last else y // 2 * across + x // 2) for y, x in np.ndindex(rows, columns)]
             rows, columns = (rows + 1) // 2, across
         return np.array(parents)
-
-    @cached_property
-    def tolls(self) -> Array:
-        return (np.arange(len(self.parents)) < self.blocks) * BLOCK_TOLL
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class ShiftedMap:
         self.layout = layout
         up, left = layout.reach
         as_bytes = codes.words[..., None].view(np.uint8).transpose(0, 3, 1, 2)
-        nibbles = np.stack([as_bytes & 15, as_bytes >> 4], axis=2).reshape(-1, *codes.valid.shape)
+        nibbles = np.stack([as_bytes & 15, as_bytes >> 4], axis=1).reshape(-1, *codes.valid.shape)
         height = 2 * layout.rows - 2 + -(-layout.floor.size // layout.lanes)
         width = 2 * (layout.columns + left)
         planes = np.full((len(nibbles), height, width), NO_SKIN, np.uint8)
@@ -100,9 +98,7 @@ class ShiftedMap:
             raise ValueError(f"Maps of shape {words.shape} do not fit {layout}")
         words, valid = np.require(words, np.uint64, ["C", "A", "W"]), np.require(valid, bool, ["C", "A", "W"])
         volume = self._empty_volume() if volume is None else volume
-        return kernel.compare(
-            self._table, words, valid, layout.parents, layout.tolls, layout.floor, layout.lanes, volume
-        )
+        return kernel.comparer(layout.grid)(self._table, words, valid, layout.parents, layout.floor, volume)
 
     def compare(self, words: Array, valid: Array) -> Array:
         """For each of the stacked stored maps, how many chance deviations its best agreement stands out by."""
@@ -112,7 +108,7 @@ class ShiftedMap:
     def align(self, words: Array, valid: Array) -> Alignment:
         layout, volume = self.layout, self._empty_volume()
         self.sums(words[None], valid[None], volume)
-        taken = kernel.trace(volume, layout.parents, layout.tolls, layout.floor, layout.lanes)[: layout.blocks]
+        taken = kernel.trace(volume, layout.parents, layout.blocks, layout.floor, layout.lanes)[: layout.blocks]
         shifts = np.stack(np.divmod(taken, layout.lanes), axis=1) - layout.reach
         corners = np.indices((layout.rows // 2, layout.columns // 2)).reshape(2, -1).T * 2 * CELL
         agreement = volume[np.arange(layout.blocks), taken] / (128 * layout.layers)
@@ -120,7 +116,7 @@ class ShiftedMap:
 
     def _empty_volume(self) -> Array:
         volume = _cache_aligned((len(self.layout.parents) + 2, self.layout.floor.size), np.int16)
-        volume[0] = kernel.NO_SHIFT  # the kernel reads one place before its first row
+        volume[:, [0, -1]] = NO_SHIFT  # the kernel reads one place past each end of a row
         return volume[1:]
 
 
