@@ -19,9 +19,7 @@ NO_SKIN = 0x80  # in place of a probe's nibble; it agrees with nothing
 NO_SHIFT = -30_000  # fills a group's places beyond the reach; lower than any agreement
 PLANE = 1472  # bytes from one nibble plane of a table to the next; a constant keeps addresses out of registers
 # For each stored nibble, the bits beyond chance in which each probe nibble agrees with it. Zeros follow, for no skin.
-AGREEMENT = np.pad(
-    2 - np.bitwise_count(np.arange(16)[:, None] ^ np.arange(WIDTH) % 16).astype(np.int8), [(0, 16), (0, 0)]
-)
+AGREEMENT = np.pad(2 - np.bitwise_count(np.arange(16)[:, None] ^ np.arange(16)).astype(np.int8), [(0, 16), (0, 0)])
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,8 @@ def _agreement(v: Vectors, nibbles: Any, pick: Any, lookup: Any) -> Any:
     """2 − popcount(nibbles ^ stored), or 0 without skin. AVX2 has no vector popcount, but can look that up."""
     b = v.builder
     if v.has_avx2:
-        return v.call("x86.avx2.pshuf.b", v.load(v.at(lookup, b.mul(b.zext(pick, LONG), LONG(8))), WIDTH), nibbles)
+        row = v.load(v.at(lookup, b.mul(b.zext(pick, LONG), LONG(4))), 16)
+        return v.call("x86.avx2.pshuf.b", v.picked([*range(16)] * 2, row), nibbles)
     stored, zero = v.repeat(b.lshr(pick, BYTE(2)), WIDTH), nibbles.type(None)
     skin = b.and_(b.icmp_signed(">=", nibbles, zero), v.repeat(b.icmp_unsigned("<", pick, BYTE(64)), WIDTH))
     return b.select(skin, b.sub(v.repeat(BYTE(2), WIDTH), v.call("ctpop", b.xor(nibbles, stored))), zero)
