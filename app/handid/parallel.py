@@ -1,7 +1,7 @@
 """`map` on every core of this machine, or of the cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -24,10 +24,13 @@ def in_order(
     yield from map(finish, running)
 
 
-def on_all_cores(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    pool = ThreadPoolExecutor(usable_cores())
+def on_all_cores(
+    work: Callable[[Any], Any], items: Iterable[Any], cores: int | None = None
+) -> Generator[Any, None, None]:
+    cores = cores or usable_cores()
+    pool = ThreadPoolExecutor(cores)
     try:
-        yield from in_order(lambda item: pool.submit(work, item), Future.result, items, usable_cores())
+        yield from in_order(lambda item: pool.submit(work, item), Future.result, items, cores)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -25,6 +26,10 @@ def serve(
 ) -> None:
     with open_context(settings, share=False) as context:
         upkeep.warm_up(context)
+        if settings.ray_address:
+            from handid.service.shards import ShardedCodes, Shards  # Ray is optional
+
+            context.codes_of = partial(ShardedCodes, Shards(context, settings.ray_address))
         readiness, stopping = upkeep.Readiness(), threading.Event()
         config = uvicorn.Config(
             create_app(context, readiness),

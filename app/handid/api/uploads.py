@@ -1,6 +1,5 @@
 """Requests that carry files: admitting them, reading them, and working on them off the event loop."""
 
-import gc
 import io
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
@@ -20,7 +19,6 @@ from handid.limits import MAX_BODY_BYTES, MAX_LIGHTS
 Fields = TypeVar("Fields", bound=BaseModel)
 Answer = TypeVar("Answer")
 BYTES_IN_FLIGHT = 3 * MAX_BODY_BYTES
-LARGE_UPLOAD = 32 << 20
 BUSY = "The server is busy. Try again shortly."
 REPEATABLE = {"method"}
 
@@ -47,8 +45,6 @@ class Intake:
                 raise InvalidRequest("Send the fields as multipart/form-data, or as application/json with base64.")
 
             def run() -> Answer:
-                if self._bytes > LARGE_UPLOAD:
-                    gc.collect()  # a refused request's body lives on in its exception's reference cycle
                 with timing.recording() as seconds:
                     try:
                         return work(*self._parsed(model, request.query_params.multi_items(), body))

@@ -1,5 +1,7 @@
 """Affine frames. A frame is a 2×3 matrix from the pixels of a cut-out to the pixels of its source."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -16,7 +18,9 @@ def invert(frame: Array) -> Array:
 
 
 def compose(outer: Array, inner: Array) -> Array:
-    return np.c_[outer[:, :2] @ inner[:, :2], apply(outer, inner[:, 2])]  # type: ignore[no-any-return]
+    frame: Array = outer[:, :2] @ inner
+    frame[:, 2] += outer[:, 2]
+    return frame
 
 
 def scaling(factor: float) -> Array:
@@ -25,7 +29,7 @@ def scaling(factor: float) -> Array:
 
 
 def scale_of(frame: Array) -> float:
-    return float(np.sqrt(abs(np.linalg.det(frame[:, :2]))))
+    return math.sqrt(abs(cv2.determinant(frame[:, :2])))
 
 
 def perpendicular(vector: Array) -> Array:
@@ -34,13 +38,12 @@ def perpendicular(vector: Array) -> Array:
 
 
 def unit(vector: Array) -> Array:
-    return vector / max(float(np.linalg.norm(vector)), 1e-9)
+    return vector / max(math.hypot(*vector), 1e-9)
 
 
 def centred(centre: Array, x_step: Array, y_step: Array, size: tuple[int, int]) -> Array:
     """The frame of a (width, height) cut-out whose pixels lie the given vectors apart."""
-    axes = np.stack([x_step, y_step], axis=1)
-    return np.c_[axes, centre - axes @ ((np.array(size) - 1) / 2)]  # type: ignore[no-any-return]
+    return np.array([x_step, y_step, centre - (size[0] - 1) / 2 * x_step - (size[1] - 1) / 2 * y_step], float).T.copy()
 
 
 def grid(height: int, width: int) -> Array:

@@ -25,5 +25,5 @@ class CodeMap:
 
 
 def pack(bits: Array) -> Array:
-    """Words from an array whose last axis holds 64 truth values."""
-    return np.packbits(bits.ravel()).view(np.uint64).reshape(bits.shape[:-1])
+    """One integer for each run of 16 or 64 truth values along the last axis."""
+    return np.packbits(bits.ravel()).view(f"u{bits.shape[-1] // 8}").reshape(bits.shape[:-1])

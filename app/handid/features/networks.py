@@ -24,11 +24,11 @@ class Network:
         return maps - cv2.blur(maps, LOCAL_MEAN_STEPS, borderType=cv2.BORDER_REFLECT) if self.centred_locally else maps
 
     def words(self, whitened: Array) -> Array:
-        bits = whitened > 0
-        if self.channels == 16:
-            bits = np.pad(bits, ((0, 1), (0, 1), (0, 0)), mode="edge")
-            bits = np.concatenate([bits[:-1, :-1], bits[:-1, 1:], bits[1:, :-1], bits[1:, 1:]], axis=2)
-        return pack(bits)
+        packed = pack(whitened > 0)
+        if self.channels == 64:
+            return packed
+        edged = cv2.copyMakeBorder(packed, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+        return cv2.merge([edged[:-1, :-1], edged[:-1, 1:], edged[1:, :-1], edged[1:, 1:]]).view(np.uint64)[..., 0]
 
 
 PCANET = Network("pcanet", 16, centred_locally=False)

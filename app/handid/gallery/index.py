@@ -1,6 +1,5 @@
 """Finds the samples of one kind in one gallery that are worth comparing with a probe, and fetches their templates."""
 
-import threading
 from collections.abc import Callable, Sequence
 from uuid import UUID
 
@@ -9,7 +8,8 @@ from sqlalchemy import Engine
 
 from handid.arrays import Array
 from handid.features.short_code import Query
-from handid.gallery.mirror import Codes, changes
+from handid.gallery.follower import Follower
+from handid.gallery.mirror import Codes
 from handid.gallery.store import SampleStore, among
 from handid.gallery.tables import samples
 from handid.matching.matcher import Candidates
@@ -24,18 +24,15 @@ CACHED_TEMPLATES = 50_000
 class Index:
     def __init__(self, engine: Engine, store: SampleStore, gallery: UUID, codes: Codes) -> None:
         self._engine, self._store, self._gallery, self.codes = engine, store, gallery, codes
-        self._writing = threading.Lock()
-        self._revision = 0
+        self._follower = Follower(engine, gallery)
         self._templates: dict[int, bytes] = {}
 
     def catch_up(self, revision: int) -> int:
         """Mirror everything up to this revision of the gallery. Gives how many samples there are."""
-        if revision != self._revision:
-            with self._writing, self._engine.connect() as connection:
-                latest, gone = changes(connection, self._gallery, self._revision)
-                for key in gone if latest >= self._revision else list(self._templates):
+        with self._follower.changes(revision) as changes:
+            if changes:
+                for key in changes.gone if changes.since else list(self._templates):
                     self._templates.pop(key, None)
-                self._revision = latest
         return self.codes.count(revision)
 
     def candidates(self, revision: int, excluding: Sequence[int] = ()) -> tuple[Candidates, int]:
@@ -54,7 +51,7 @@ class Index:
         cache = self._templates
         found = {key: template for key in keys if (template := cache.get(key))}
         if missing := [key for key in keys if key not in found]:
-            revision = self._revision
+            revision = self._follower.revision
             with self._engine.connect() as connection:
                 loaded = self._store.templates(connection, (samples.c.gallery == self._gallery) & among(missing))
             found |= loaded
@@ -63,11 +60,11 @@ class Index:
 
     def _remember(self, loaded: dict[int, bytes], revision: int) -> None:
         # If a catch-up is under way or came between, one of these may just have been erased, and must not linger.
-        if self._writing.acquire(blocking=False):
+        if self._follower.writing.acquire(blocking=False):
             try:
-                if revision == self._revision:
+                if revision == self._follower.revision:
                     if len(self._templates) > CACHED_TEMPLATES:
                         self._templates = {}
                     self._templates |= loaded
             finally:
-                self._writing.release()
+                self._follower.writing.release()

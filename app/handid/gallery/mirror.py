@@ -1,17 +1,16 @@
-"""The short codes of one kind of sample in one gallery. PostgreSQL is the truth; this catches up on demand."""
+"""The short codes of one kind of sample in one gallery."""
 
-import threading
 from typing import Protocol
 from uuid import UUID
 
 import numpy as np
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import Connection, Engine
 
-from handid.errors import Unavailable
 from handid.features.short_code import Query, arranged
+from handid.gallery.follower import Follower
 from handid.gallery.shortlist import Found, Shortlist
 from handid.gallery.store import SampleStore
-from handid.gallery.tables import galleries, removals, samples
+from handid.gallery.tables import samples
 from handid.names import Device
 
 PAGE = 32_768  # samples read at once
@@ -28,24 +27,15 @@ class Codes(Protocol):
     def close(self) -> None: ...
 
 
-def changes(connection: Connection, gallery: UUID, since: int) -> tuple[int, list[int]]:
-    """The gallery's revision, and the samples that it had at the revision `since` and has lost."""
-    latest = connection.scalar(select(galleries.c.revision).where(galleries.c.id == gallery)) or 0
-    lost = removals.c.revision.between(since + 1, latest), removals.c.sample_revision <= since
-    query = select(removals.c.sample_revision).where(removals.c.gallery == gallery, *lost)
-    return latest, list(connection.scalars(query))
-
-
 class Mirror:
     """Holds the samples whose keys leave the remainder `shard` when divided by `shards`."""
 
     def __init__(
         self, engine: Engine, store: SampleStore, gallery: UUID, device: Device, shard: int = 0, shards: int = 1
     ) -> None:
-        self._engine, self._store, self._gallery, self._page = engine, store, gallery, PAGE * shards
+        self._store, self._page = store, PAGE * shards
         self._ours = (samples.c.gallery == gallery) & (shards == 1 or samples.c.revision % shards == shard)
-        self._writing = threading.Lock()
-        self._revision, self._shortlist = 0, Shortlist(device)
+        self._follower, self._shortlist = Follower(engine, gallery), Shortlist(device)
 
     def count(self, revision: int) -> int:
         return len(self._at(revision))
@@ -58,18 +48,13 @@ class Mirror:
         """Its memory goes with it."""
 
     def _at(self, revision: int) -> Shortlist:
-        if revision != self._revision:
-            with self._writing, self._engine.connect() as connection:
-                latest, gone = changes(connection, self._gallery, self._revision)
-                if latest < revision:
-                    raise Unavailable("The index reads a database that lacks this gallery's latest changes.")
-                if latest < self._revision:  # the database went back in time, as after a restore
-                    self._revision, self._shortlist = 0, Shortlist(self._shortlist.device)
-                shortlist = self._shortlist
-                for start in range(self._revision, latest, self._page):
-                    shortlist = self._with_added(connection, shortlist, start + 1, min(start + self._page, latest))
-                self._shortlist = shortlist.removing(np.array(gone, np.int64))
-                self._revision = latest
+        with self._follower.changes(revision) as changes:
+            if changes:
+                shortlist = self._shortlist if changes.since else Shortlist(self._shortlist.device)
+                for start in range(changes.since, changes.latest, self._page):
+                    last = min(start + self._page, changes.latest)
+                    shortlist = self._with_added(changes.connection, shortlist, start + 1, last)
+                self._shortlist = shortlist.removing(np.array(changes.gone, np.int64))
         return self._shortlist
 
     def _with_added(self, connection: Connection, shortlist: Shortlist, first: int, last: int) -> Shortlist:

@@ -26,6 +26,7 @@ from handid.timing import stage
 USUAL_THRESHOLD = calibration.threshold(DEFAULT_FAR, 1)
 SURE = 75.0  # a match this strong ends the search, unless the caller's threshold is higher
 CLOSER_LOOKS = 3
+RUNNER_UP = 20.0  # a weaker pair gets a closer look only if it is the best
 DOUBT_BESIDE_SURE = 35.0  # once someone matches surely, only a pair this strong could be a second record of theirs
 
 
@@ -162,7 +163,8 @@ class Matcher:
                 break
         ranked = sorted(best.values(), key=lambda comparison: -comparison.score)
         for comparison in [comparison for comparison in ranked if comparison.score < sure][:CLOSER_LOOKS]:
-            if comparison.score >= DOUBT_BESIDE_SURE or all(other.score < sure for other in ranked[:CLOSER_LOOKS]):
+            settled = any(other.score >= sure for other in ranked[:CLOSER_LOOKS])
+            if comparison is ranked[0] or comparison.score >= (DOUBT_BESIDE_SURE if settled else RUNNER_UP):
                 self.look_closer(comparison, sure)
         ranked.sort(key=lambda comparison: -comparison.score)
         if not ranked or ranked[0].score < threshold:

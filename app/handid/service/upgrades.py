@@ -3,7 +3,7 @@
 import logging
 import random
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 from uuid import UUID
 
@@ -13,11 +13,12 @@ from sqlalchemy.dialects.postgresql import insert
 from handid.errors import Tampered
 from handid.gallery.store import SampleStore
 from handid.gallery.tables import model_versions, templates
+from handid.parallel import on_all_cores
 from handid.service.context import Context
 
 log = logging.getLogger(__name__)
 UNUSED_VERSION_AGE = timedelta(days=7)  # long enough to roll an upgrade back without re-encoding
-BATCH = 20
+REPORTED_EVERY = 20
 
 
 def reencode(context: Context, progress: Callable[[float], None], *, threads: int) -> int:
@@ -37,10 +38,11 @@ def reencode(context: Context, progress: Callable[[float], None], *, threads: in
         except Tampered:
             log.error("Sample %s fails its integrity check and cannot be re-encoded", work[1])
 
-    with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(outdated), BATCH):
-            progress(start / len(outdated))
-            list(pool.map(one, outdated[start : start + BATCH]))
+    with closing(on_all_cores(one, outdated, threads)) as finished:
+        for done in range(len(outdated)):
+            if done % REPORTED_EVERY == 0:
+                progress(done / len(outdated))
+            next(finished)
     return len(outdated)
 
 

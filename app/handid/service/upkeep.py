@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable
 from datetime import timedelta
-from functools import partial
 
 import numpy as np
 from sqlalchemy import func, select
@@ -30,14 +29,12 @@ def warm_up(context: Context) -> None:
     """Load and compile what the first request would otherwise wait for."""
     log.info("Graphs run on %s and the search on %s", context.recogniser.device, context.search_device)
     _ = context.recogniser.finders.hands
-    palm = context.recogniser.matchers["hand"].parts[0]
-    blank = EncodedRegion(palm, np.zeros(palm.shape.padded, np.float32), np.ones(palm.shape.padded, np.uint8), False)
-    blank.refitted(*blank.codes.cells(palm.layout.rows, palm.layout.columns))
-    distances(Query.of(blank.lines, palm.shape, palm.layout.reach).fine, np.zeros((1, BITS // 64), np.uint64))
-    if address := context.settings.ray_address:
-        from handid.service.shards import ShardedCodes, Shards
-
-        context.codes_of = partial(ShardedCodes, Shards(context, address))
+    for matcher in context.recogniser.matchers.values():
+        for part in {part.layout: part for part in matcher.parts}.values():
+            size = part.shape.padded[::-1]
+            blank = EncodedRegion(part, np.zeros(size, np.float32), np.ones(size, np.uint8), False)
+            blank.warped_onto(*blank.codes.cells(part.layout.rows, part.layout.columns))
+            distances(Query.of(blank.lines, part.shape, part.layout.reach).fine, np.zeros((1, BITS // 64), np.uint64))
 
 
 def load_indexes(context: Context) -> None:
