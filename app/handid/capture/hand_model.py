@@ -40,7 +40,7 @@ class Hand:
         """From the mean hand to the image. It mirrors a hand whose thumb is on the left, so selfies match."""
         return geometry.fit_affine(MEAN_ANCHORS, self.points[PALM_ANCHORS], ANCHOR_WEIGHTS)
 
-    @property
+    @lazy
     def thumb_side(self) -> int:
         """1 if the thumb is on the right when the fingers point up, else -1."""
         return 1 if np.linalg.det(self.frame[:, :2]) > 0 else -1
@@ -50,7 +50,7 @@ class Hand:
         """The chance that the palm faces the camera: a right palm has its thumb on the right."""
         return self.handedness if self.thumb_side > 0 else 1 - self.handedness
 
-    @property
+    @lazy
     def distortion(self) -> float:
         """How far the palm is squeezed or bent from the mean one; 0 if it is only turned and scaled."""
         longest, shortest = np.linalg.svd(self.frame[:, :2], compute_uv=False)

@@ -1,5 +1,6 @@
 """Finds one hand in an image, as MediaPipe's 21 landmarks."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -56,8 +57,8 @@ class _Sighting:
     @property
     def plain_at_first_sight(self) -> bool:
         own, given = _window_around(self.rough), self.window
-        apart = np.r_[own.centre - given.centre, own.up * own.side - given.up * given.side] / own.side
-        return _is_clear(self.rough) and bool(np.linalg.norm(apart) < WELL_FRAMED)
+        apart = math.hypot(*own.centre - given.centre, *own.up * own.side - given.up * given.side)
+        return _is_clear(self.rough) and apart < WELL_FRAMED * own.side
 
     @property
     def beyond_doubt(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Quality:
 
 
 def _mark(value: float, hopeless: float, good: float) -> float:
-    return float(np.clip((value - hopeless) / (good - hopeless), 0, 1))
+    return min(max(float(value - hopeless) / (good - hopeless), 0), 1)
 
 
 def _marks(region: Region) -> dict[str, float]:
@@ -95,11 +96,16 @@ def _texture_marks(detail: Array, valid: Array) -> dict[str, float]:
 
 def _spectral_flatness(detail: Array) -> float:
     """Near 0 for a repeating pattern, whose power lies in a few frequencies."""
-    height, width = detail.shape
-    power = np.abs(np.fft.rfft2(detail * np.outer(np.hanning(height), np.hanning(width)))) ** 2
-    frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
-    levelled = (power * frequency**2)[(frequency > 0.03) & (frequency < 0.18)]
+    taper, band, squared_frequency = _spectrum_weights(*detail.shape)
+    levelled = np.abs(np.fft.rfft2(detail * taper)[band]) ** 2 * squared_frequency
     return float(np.median(levelled) / (levelled.mean() + 1e-20))
+
+
+@cache
+def _spectrum_weights(height: int, width: int) -> tuple[Array, Array, Array]:
+    frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
+    band = (frequency > 0.03) & (frequency < 0.18)
+    return np.outer(np.hanning(height), np.hanning(width)), band, frequency[band] ** 2
 
 
 def _hindrances(region: Region, palm_odds: float | None) -> dict[str, float]:

@@ -58,7 +58,7 @@ class Region:
     def skin(self) -> Skin:
         return Skin.of(self.colour, self.mask)
 
-    @property
+    @lazy
     def mirrored(self) -> bool:
         """Whether it was flipped to reach the standard pose: the other hand, or a selfie camera."""
         return bool(np.linalg.det(self.outline[[1, 3]] - self.outline[0]) < 0)

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from sqlalchemy import (
     BigInteger,
+    BindParameter,
     Column,
     ColumnElement,
     Connection,
@@ -76,7 +77,7 @@ def remove_samples(connection: Connection, gallery: UUID, which: ColumnElement[b
     return len(gone)
 
 
-def among(revisions: Sequence[int]) -> ColumnElement[bool]:
+def among(revisions: Sequence[int] | BindParameter[Any]) -> ColumnElement[bool]:
     return samples.c.revision == any_(cast(revisions, ARRAY(BigInteger)))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -45,7 +45,7 @@ class Event:
 
     def record(self, connection: Connection, outcome: str = "ok") -> None:
         """Call it in the transaction that does the deed, so that neither lasts without the other."""
-        connection.execute(insert(audit), {**asdict(self), "outcome": outcome})
+        connection.execute(insert(audit), {**vars(self), "outcome": outcome})
 
 
 @contextmanager

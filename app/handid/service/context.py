@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import Connection, Engine, bindparam, select
 from sqlalchemy.dialects.postgresql import insert
 
 from handid.errors import GalleryNotFound
@@ -22,11 +22,14 @@ from handid.pipeline.recogniser import Recogniser
 from handid.settings import Settings
 
 Gallery = AnyRow
+NAMED_GALLERY = select(galleries).where(galleries.c.name == bindparam("name"))
 
 
 class Context:
     def __init__(self, settings: Settings, engine: Engine) -> None:
         self.settings, self.engine, self.vault = settings, engine, Vault(settings)
+        # For statements that stand alone, this saves the round trips that begin and end a transaction.
+        self.autocommit = engine.execution_options(isolation_level="AUTOCOMMIT")
         self.indexes: dict[tuple[UUID, Kind], Index] = {}
         self.codes_of: Callable[[UUID, Kind], Codes] = self.mirror  # a server may put shards in its place
         self._making_index = threading.Lock()
@@ -55,7 +58,7 @@ class Context:
 
 
 def find_gallery(connection: Connection, name: str) -> Gallery:
-    gallery = connection.execute(select(galleries).where(galleries.c.name == name)).first()
+    gallery = connection.execute(NAMED_GALLERY, {"name": name}).first()
     if gallery is None:
         raise GalleryNotFound("There is no such gallery. An admin key can make one with POST /admin/galleries.")
     return gallery

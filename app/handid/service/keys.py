@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from handid import private_files
 from handid.errors import Conflict, InvalidRequest, NotFound, SetupError, Unauthenticated
@@ -18,6 +18,7 @@ from handid.service.context import Context, find_gallery
 
 SHOWN = [column for column in api_keys.c if column.name != "digest"]
 LIVE = api_keys.c.revoked_at.is_(None)
+LIVE_KEY = select(api_keys).where(api_keys.c.digest == bindparam("digest"), LIVE)
 FROM_ENVIRONMENT = "HANDID_ADMIN_KEY"
 
 
@@ -66,8 +67,8 @@ def ensure_admin_key(context: Context) -> str | None:
 
 
 def authenticate(context: Context, secret: str, request_id: str) -> Caller:
-    with context.engine.connect() as connection:
-        key = connection.execute(select(api_keys).where(api_keys.c.digest == _digest(secret), LIVE)).first()
+    with context.autocommit.connect() as connection:
+        key = connection.execute(LIVE_KEY, {"digest": _digest(secret)}).first()
     if key is None:
         raise Unauthenticated("The key is unknown or revoked. Ask an admin for one.")
     return Caller(key.id, key.name, key.role, key.galleries, request_id)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from handid.capture.quality import Quality
 from handid.capture.sample import Sample
@@ -18,6 +18,12 @@ from handid.service import pictures
 from handid.service.callers import Caller, audited
 from handid.service.context import Context, Gallery, find_gallery
 from handid.service.throttle import Bucket
+
+OWNERS = (
+    select(samples.c.revision, subjects.c.subject_id)
+    .join(subjects)
+    .where(samples.c.gallery == bindparam("gallery"), among(bindparam("keys")))
+)
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,8 @@ def by_subject(connection: Connection, gallery: Gallery, ranked: list[Comparison
     best: dict[str, Candidate] = {}
     for start in range(0, len(ranked), 4 * count):
         page = ranked[start : start + 4 * count]
-        query = select(samples.c.revision, subjects.c.subject_id).join(subjects)
-        owners = dict(
-            connection.execute(query.where(samples.c.gallery == gallery.id, among([one.key for one in page])))
-            .tuples()
-            .all()
-        )
+        asked = {"gallery": gallery.id, "keys": [one.key for one in page]}
+        owners = dict(connection.execute(OWNERS, asked).tuples().all())
         for comparison in page:
             if subject_id := owners.get(comparison.key):
                 best.setdefault(subject_id, Candidate(subject_id, comparison))
@@ -98,7 +100,7 @@ def verify(
     store = context.stores[kind]
     failures = Bucket(caller, context.settings.failed_verifies_per_minute, "verify", gallery, subject_id)
     with audited(context, caller, "verify", gallery=gallery, subject_id=subject_id) as event:
-        with context.engine.begin() as connection:
+        with context.autocommit.connect() as connection:
             place = find_gallery(connection, gallery)
             rate = _tightened("far", far, place.far)
             _, templates = stored(connection, store, of_subject(place, subject_id))
@@ -134,7 +136,7 @@ def identify(
     explain: bool,
 ) -> dict[str, Any]:
     with audited(context, caller, "identify", gallery=gallery) as event:
-        with context.engine.begin() as connection:
+        with context.autocommit.connect() as connection:
             place = find_gallery(connection, gallery)
             rate = _tightened("fpir", fpir, place.fpir)
             Bucket(caller, context.settings.identifies_per_minute, "identify").take(connection)
@@ -142,7 +144,7 @@ def identify(
         candidates, count = context.index(place.id, kind).candidates(place.revision)
         needed = threshold(rate, count)
         ranked = context.recogniser.matchers[kind].rank(probe, candidates, needed)
-        with context.engine.begin() as connection:
+        with context.autocommit.connect() as connection:
             found = by_subject(connection, place, ranked, top_k)
             verdict = _verdict(caller, found[0].comparison if found else None, needed, quality, explain)
             event.subject_id = found[0].subject_id if verdict["match"] else None
