@@ -133,10 +133,10 @@ class Matcher:
         return self._enough_evidence(reading, templates, math.inf)
 
     def _enough_evidence(self, reading: Encoded, templates: Templates, sure: float) -> Array:
-        """If the leading regions alone make someone sure, the others are not even encoded."""
+        """Once a leading region makes someone sure, the rest are not even encoded: they could only add to it."""
         evidence = np.full((len(templates), len(self.parts)), -np.inf)
         for number, part in enumerate(self.parts):
-            if not part.leads and self.parts[number - 1].leads and (self._scores(evidence, 0) >= sure).any():
+            if number and self.parts[number - 1].leads and (self._scores(evidence, 0) >= sure).any():
                 break
             region = reading[number]
             tolls = region.toll + part.other_hand * (templates.mirrored != region.mirrored)
@@ -147,14 +147,16 @@ class Matcher:
         return fuse((evidence - self.calibration.centres) / self.calibration.spreads, self._weights)
 
     @stage("compare")
-    def rank(self, probe: Probe, candidates: Candidates, threshold: float = USUAL_THRESHOLD) -> list[Comparison]:
+    def rank(
+        self, probe: Probe, candidates: Candidates, threshold: float = USUAL_THRESHOLD, *, every_region: bool = False
+    ) -> list[Comparison]:
         """Every candidate, best first. Raises WrongSide if none reaches the threshold and the probe is like a back."""
         sure, best = max(SURE, threshold), dict[int, Comparison]()
         for reading, handicap in probe.readings():
             keys, templates = candidates(partial(self._query, reading))
             if not len(keys):
                 break
-            evidence = self._enough_evidence(reading, templates, sure + handicap)
+            evidence = self._enough_evidence(reading, templates, math.inf if every_region else sure + handicap)
             scores = self._scores(evidence, handicap)
             for row, (key, score) in enumerate(zip(keys.tolist(), scores.tolist(), strict=True)):
                 if key not in best or score > best[key].score:

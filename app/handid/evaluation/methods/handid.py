@@ -26,12 +26,11 @@ class Handid(Method):
         return self.matcher.format.read(templates)
 
     def score(self, prepared: Capture, gallery: Templates) -> Views:
-        probe = self.matcher.probe(prepared)
-        ranked = sorted(self.matcher.rank(probe, everyone(gallery)), key=lambda comparison: comparison.key)
+        # Stopping at a sure match would leave its strangers with lower scores than /verify gives them.
+        ranked = self.matcher.rank(self.matcher.probe(prepared), everyone(gallery), every_region=True)
+        ranked.sort(key=lambda comparison: comparison.key)
         views = {HEADLINE: np.array([comparison.score for comparison in ranked])}
         if len(self.matcher.parts) > 1:
             evidence = np.array([comparison.evidence for comparison in ranked])
-            if np.isinf(evidence).any():  # a sure palm leaves the fingers unread
-                evidence = np.maximum(evidence, self.matcher.evidence(probe.first, gallery))
             views |= {part.name: column for part, column in zip(self.matcher.parts, evidence.T, strict=True)}
         return views
