@@ -225,3 +225,13 @@ def test_cuda_is_refused_where_it_would_be_the_cpu(recogniser):
         pytest.skip("this machine has CUDA")
     with pytest.raises(errors.SetupError, match="would run on the CPU"):
         Recogniser(load_settings().model_dir, "cuda")
+
+
+def test_a_sure_match_leaves_regions_unread_unless_all_are_asked_for(recogniser):
+    matcher = recogniser.matchers["hand_back"]
+    probe = matcher.probe(recogniser.accept("hand_back", Sample([samples.hand(3, back=True)]), enrolling=True)[0])
+    itself = everyone(matcher.format.read([matcher.template(probe)]))
+    quick, whole = (matcher.rank(probe, itself, every_region=every)[0] for every in (False, True))
+    assert np.isinf(quick.evidence[1:]).all()
+    assert np.isfinite(whole.evidence).all()
+    assert whole.score > quick.score > 75
