@@ -20,6 +20,7 @@ PALM_CENTRE, PALM_SIDE = np.array([0.0, 0.35]), 0.78
 SEARCH_SIDE = 700  # pixels; enough to cut a hand of the usual size without decoding again
 CLEARLY_A_PALM, LINES_IN_PLACE = 4.0, 6.0  # log odds
 FLAT_POSE = 0.07  # a hand that strays further than this from the mean one is tilted or cupped
+PLAIN_POSE = 1.5 * FLAT_POSE  # further off, it may as well be misread
 
 # Turned either way, larger, smaller, and stretched along each axis: further than the kernel's slack reaches.
 RETRY_WARPS = np.eye(2) + 0.16 * np.array(
@@ -63,7 +64,7 @@ def capture_hand(finder: HandFinder, photo: Photo, care: Care) -> Capture:
         image, hands = in_detail(photo, search.image, hands, care.detail * PALM.width / PALM_SIDE)
         return [_Cut.of(image, hand) for hand in hands]
 
-    if care.hasty and (plain := search.first_sight()):
+    if care.hasty and (plain := search.first_sight()) and plain.distortion < PLAIN_POSE:
         cuts = judged([plain])
         if cuts[0].odds >= LINES_IN_PLACE:
             return _captured(cuts)
