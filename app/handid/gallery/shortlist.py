@@ -16,6 +16,7 @@ from handid.errors import SetupError
 from handid.features.short_code import ROUGH_BYTES, Query
 from handid.matching.simd import popcount
 from handid.names import Device
+from handid.parallel import Mapper, on_all_cores
 
 LARGEST_SEGMENT = 32_768
 MEASURED_IN_FULL = 4096  # a segment this small needs no rough scan
@@ -86,16 +87,19 @@ class Shortlist:
 
     def nearest(self, query: Query, count: int) -> Found:
         """FAISS scans half of each code at a few shifts, and the nearest that it finds are measured properly."""
-        faiss.omp_set_num_threads(1)
-        found, fine = [], query.fine.copy()  # Ray hands it over read-only, for which Numba would compile again
-        for segment in self.segments:
+        fine = query.fine.copy()  # Ray hands it over read-only, for which Numba would compile again
+
+        def search(segment: _Segment) -> Found:
             rows = np.arange(len(segment.keys))
             if len(rows) > MEASURED_IN_FULL:
                 each = min(math.ceil(max(ROUGH_SHARE * len(rows), LEAST_ROUGH) / len(query.rough)), LARGEST_K)
+                faiss.omp_set_num_threads(1)  # it would split the few queries, and read the codes once for each core
                 with self._turn():
                     rows = np.unique(segment.index.search(query.rough, each)[1])
-            found.append((segment.keys[rows], distances(fine, segment.codes.view(np.uint64)[rows])))
-        return nearest_of(found, count)
+            return segment.keys[rows], distances(fine, segment.codes.view(np.uint64)[rows])
+
+        spread: Mapper = on_all_cores if len(self) > LARGEST_SEGMENT else map
+        return nearest_of(list(spread(search, self.segments)), count)
 
     def _turn(self) -> AbstractContextManager[object]:
         return _GPU_TURN if self.device == "cuda" else nullcontext()
