@@ -44,7 +44,7 @@ def scored(matcher, enrolled, probes, change=lambda capture: capture):
     templates = matcher.format.read([matcher.template(matcher.probe(change(one))) for _, one in enrolled])
 
     def row(probe):
-        ranked = matcher.rank(matcher.probe(change(probe[1])), everyone(templates), threshold=0)
+        ranked = matcher.rank(matcher.probe(change(probe[1])), everyone(templates), threshold=0, every_region=True)
         return [comparison.score for comparison in sorted(ranked, key=lambda comparison: comparison.key)]
 
     with ThreadPoolExecutor() as pool:

@@ -19,7 +19,7 @@ def test_the_defaults_name_people_and_no_strangers(recogniser, real_data, name, 
 
 
 def test_3d_knuckles_rank_first(recogniser, real_data):
-    """Their calibration rests on eight fingers and is cautious, so the default threshold misses one in five."""
+    """Their calibration rests on eight fingers and is cautious, so the default threshold misses nearly a quarter."""
     figures = run(recogniser, real_data / "knuckle-3d", kind="knuckle_3d")
     assert figures["rank1"] >= 0.979
     assert figures["at_service_thresholds"]["identify"]["false_negative"] <= 0.25

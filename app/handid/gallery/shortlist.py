@@ -93,7 +93,7 @@ class Shortlist:
             rows = np.arange(len(segment.keys))
             if len(rows) > MEASURED_IN_FULL:
                 each = min(math.ceil(max(ROUGH_SHARE * len(rows), LEAST_ROUGH) / len(query.rough)), LARGEST_K)
-                faiss.omp_set_num_threads(1)  # it would split the few queries, and read the codes once for each core
+                faiss.omp_set_num_threads(1)  # the segments are spread over the cores instead
                 with self._turn():
                     rows = np.unique(segment.index.search(query.rough, each)[1])
             return segment.keys[rows], distances(fine, segment.codes.view(np.uint64)[rows])
