@@ -22,7 +22,7 @@ from handid.training.manifest import record
 GENERATED_IDENTITIES = 120
 # In strangers' deviations. The sets behind a calibration are too few to stand for all cameras.
 ALLOWANCE: dict[Kind, float] = {
-    "hand": 0.3,
+    "hand": 0.35,
     "palm": 0.2,
     "hand_back": 0.3,
     "finger": 0.3,
