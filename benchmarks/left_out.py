@@ -7,7 +7,6 @@ behind it. Under 1 is safe.
 """
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from handid.evaluation.methods.handid import Handid
 from handid.evaluation.options import Options
 from handid.evaluation.runner import Runner
 from handid.matching.matcher import everyone
+from handid.parallel import on_all_cores
 from handid.pipeline.recogniser import Recogniser
 from handid.pipeline.statistics import shipped_statistics
 from handid.training.calibrate import calibration_of
@@ -47,8 +47,7 @@ def scored(matcher, enrolled, probes, change=lambda capture: capture):
         ranked = matcher.rank(matcher.probe(change(probe[1])), everyone(templates), threshold=0, every_region=True)
         return [comparison.score for comparison in sorted(ranked, key=lambda comparison: comparison.key)]
 
-    with ThreadPoolExecutor() as pool:
-        return np.array(list(pool.map(row, probes)))
+    return np.array(list(on_all_cores(row, probes)))
 
 
 def same(probes, enrolled, part=lambda identity: identity):

@@ -80,7 +80,7 @@ def test_alignment_finds_the_shift(down, right):
     moved = CodeMap(np.roll(codes.words, (down, right), axis=(1, 2)), codes.valid, 8)
     alignment = ShiftedMap(moved, layout).align(*codes.cells(16, 16))
     assert (alignment.shifts == (4 * right, 4 * down)).all()
-    assert (alignment.agreement > 0.99).all()
+    assert (alignment.agreement == 127 / 128).all()
 
 
 def test_constant_maps_give_no_evidence():

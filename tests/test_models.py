@@ -52,7 +52,8 @@ def test_the_shipped_fknet_is_its_torch_twin_and_the_papers_trunk(lines):
 
 
 def test_the_landmark_graphs_take_a_batch(recogniser):
-    for graph, side in zip(recogniser.finders.hands.graphs, (192, 224, 224), strict=True):
+    finder = recogniser.finders.hands
+    for graph, side in ((finder.detector, 192), (finder.rough, 224), (finder.fine, 224)):
         images = np.random.default_rng(0).random((3, 3, side, side))
         np.testing.assert_allclose(graph(images)[0][2:], graph(images[2:])[0], atol=1e-2)
 

@@ -84,11 +84,12 @@ class Intake:
             self._places, self._bytes = self._places + 1, self._bytes - claimed
 
     async def _json_body(self, request: Request) -> bytes:
-        with io.BytesIO() as body:  # closed, or a refusal's traceback would keep what had arrived
-            async for chunk in request.stream():
-                if body.write(chunk) and body.tell() > MAX_BODY_BYTES:
-                    raise InvalidRequest("Send a file of this size as multipart/form-data.")
-            return body.getvalue()
+        body = io.BytesIO()
+        async for chunk in request.stream():
+            body.write(chunk)
+            if body.tell() > MAX_BODY_BYTES:
+                raise InvalidRequest("Send a file of this size as multipart/form-data.")
+        return body.getvalue()
 
     def _parsed(
         self, model: type[Fields], query: list[tuple[str, str]], body: bytes | list[tuple[str, Any]]

@@ -33,7 +33,6 @@ class HandFinder:
         self.detector = Graph(landmark_models.at_any_size(paths["palm_detection_full"]), device)
         self.rough = Graph(paths["hand_landmark_lite"], device)
         self.fine = Graph(paths["hand_landmark_full"], device)
-        self.graphs = [self.detector, self.rough, self.fine]
 
 
 @dataclass(frozen=True)

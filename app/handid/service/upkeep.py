@@ -15,6 +15,7 @@ from handid.gallery.shortlist import distances
 from handid.gallery.store import remove_samples
 from handid.gallery.tables import galleries, samples
 from handid.matching.matcher import EncodedRegion
+from handid.pipeline.kinds import PALM
 from handid.service import throttle
 from handid.service.callers import Event
 from handid.service.context import Context
@@ -34,7 +35,8 @@ def warm_up(context: Context) -> None:
             size = part.shape.padded[::-1]
             blank = EncodedRegion(part, np.zeros(size, np.float32), np.ones(size, np.uint8), False)
             blank.warped_onto(*blank.codes.cells(part.layout.rows, part.layout.columns))
-            distances(Query.of(blank.lines, part.shape, part.layout.reach).fine, np.zeros((1, BITS // 64), np.uint64))
+    query = Query.of(np.zeros(PALM.shape.padded, np.float32), PALM.shape, PALM.reach)
+    distances(query.fine, np.zeros((1, BITS // 64), np.uint64))
 
 
 def load_indexes(context: Context) -> None:
