@@ -11,6 +11,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from handid.errors import SetupError
 from handid.names import Device
 
+MOST_THREADS_BY_DEFAULT = 16  # each takes connections, of which a PostgreSQL usually has 100
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -29,7 +31,7 @@ class Settings(BaseSettings):
     device: Device = "auto"
     ray_address: str | None = None
     ray_shards: int = Field(4, ge=1)
-    threads: int = Field(default_factory=usable_cores, ge=1)
+    threads: int = Field(default_factory=lambda: min(usable_cores(), MOST_THREADS_BY_DEFAULT), ge=1)
     queue: int = Field(64, ge=0)
     failed_verifies_per_minute: int = Field(10, ge=1)
     identifies_per_minute: int = Field(600, ge=1)

@@ -19,6 +19,13 @@ def recording() -> Iterator[dict[str, float]]:
         _seconds.reset(token)
 
 
+def add(spent: dict[str, float]) -> None:
+    """Count what was recorded in another process."""
+    seconds = _seconds.get(defaultdict(float))
+    for name in spent:
+        seconds[name] += spent[name]
+
+
 @contextmanager
 def stage(name: str) -> Iterator[None]:
     seconds = _seconds.get(defaultdict(float))

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from handid.api import admin_routes, matching_routes, problems, responses, status_routes, subject_routes
 from handid.api.gate import Gate
+from handid.api.processes import Processes
 from handid.api.uploads import Intake
 from handid.service.context import Context
 from handid.service.upkeep import Readiness
@@ -19,7 +20,7 @@ async def _leave_to_gate(request: Request, error: Exception) -> Response:
     raise error
 
 
-def create_app(context: Context, readiness: Readiness) -> FastAPI:
+def create_app(context: Context, readiness: Readiness, processes: Processes) -> FastAPI:
     problem: dict[str, Any] = {
         "description": "A problem",
         "content": {problems.MEDIA_TYPE: {"schema": responses.Problem.model_json_schema()}},
@@ -34,7 +35,7 @@ def create_app(context: Context, readiness: Readiness) -> FastAPI:
         exception_handlers={HTTPException: _leave_to_gate, RequestValidationError: _leave_to_gate},
         redirect_slashes=False,
     )
-    app.state.context, app.state.readiness = context, readiness
+    app.state.context, app.state.readiness, app.state.processes = context, readiness, processes
     app.state.images = Intake(context.settings.threads, context.settings.queue, "image")
     app.state.archives = Intake(1, 4, "archive")
     app.add_middleware(Gate, context=context)

@@ -70,11 +70,8 @@ class Gate:
                 send_with_headers,
             )
         except Exception as error:
-            ours = problems.as_ours(error)
+            ours = problems.settled(error)
             state["outcome"] = ours.code
-            # These hold the request's body and pixels in a reference cycle, which the collector is slow to find.
-            for caught in (error, ours):
-                caught.__traceback__ = caught.__context__ = caught.__cause__ = None
             if not status:
                 await problems.response(ours)(scope, receive, send_with_headers)
         _report(scope, status, time.perf_counter() - start)

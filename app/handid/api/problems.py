@@ -31,7 +31,16 @@ def invalid(faults: Sequence[Any]) -> InvalidRequest:
     return InvalidRequest(" ".join(described))
 
 
-def as_ours(error: Exception) -> HandidError:
+def settled(error: Exception) -> HandidError:
+    """What to tell the caller, cut loose from the frames that it passed through."""
+    ours = _as_ours(error)
+    # These hold the request's body and pixels in a reference cycle, which the collector is slow to find.
+    for caught in (error, ours):
+        caught.__traceback__ = caught.__context__ = caught.__cause__ = None
+    return ours
+
+
+def _as_ours(error: Exception) -> HandidError:
     if isinstance(error, HandidError):
         return error
     if isinstance(error, RequestValidationError):

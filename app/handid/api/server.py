@@ -12,7 +12,9 @@ from pathlib import Path
 import uvicorn
 
 from handid.api.app import create_app
+from handid.api.processes import forked
 from handid.errors import SetupError
+from handid.pipeline.recogniser import Recogniser
 from handid.service import keys, upkeep
 from handid.service.context import Context, open_context
 from handid.settings import Settings
@@ -24,15 +26,18 @@ GRACE_SECONDS = 20
 def serve(
     settings: Settings, *, host: str, port: int, worker: bool, certificate: Path | None, private_key: Path | None
 ) -> None:
-    with open_context(settings, share=False) as context:
-        upkeep.warm_up(context)
+    recogniser = Recogniser(settings.model_dir, settings.device)
+    upkeep.warm_up(recogniser)
+    with forked(settings, recogniser) as processes, open_context(settings, share=False) as context:
+        context.recogniser = recogniser
+        log.info("Graphs run on %s and the search on %s", recogniser.device, context.search_device)
         if settings.ray_address:
             from handid.service.shards import ShardedCodes, Shards  # Ray is optional
 
             context.codes_of = partial(ShardedCodes, Shards(context, settings.ray_address))
         readiness, stopping = upkeep.Readiness(), threading.Event()
         config = uvicorn.Config(
-            create_app(context, readiness),
+            create_app(context, readiness, processes),
             log_config=None,
             access_log=False,
             server_header=False,

@@ -28,16 +28,7 @@ def open_database(settings: Settings, *, share: bool) -> Iterator[Engine]:
             url = _parsed(settings.database_url.get_secret_value())
         else:
             url = stack.enter_context(embedded_database(settings.data_dir, settings.postgres_bin, share=share))
-        connect_args = {name: value for name, value in CONNECTION.items() if name not in url.query}
-        engine = create_engine(
-            url,
-            pool_size=settings.threads + 4,
-            max_overflow=8,
-            pool_timeout=10,
-            pool_pre_ping=True,
-            hide_parameters=True,
-            connect_args=connect_args,
-        )
+        engine = engine_for(url, kept=settings.threads + 4)
         stack.callback(engine.dispose)
         try:
             with engine.begin() as connection:
@@ -45,6 +36,19 @@ def open_database(settings: Settings, *, share: bool) -> Iterator[Engine]:
         except OperationalError as error:
             raise SetupError(f"The database cannot be reached: {error.orig}") from None
         yield engine
+
+
+def engine_for(url: URL, kept: int) -> Engine:
+    connect_args = {name: value for name, value in CONNECTION.items() if name not in url.query}
+    return create_engine(
+        url,
+        pool_size=kept,
+        max_overflow=8,
+        pool_timeout=10,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        connect_args=connect_args,
+    )
 
 
 def _parsed(url: str) -> URL:

@@ -1,21 +1,14 @@
 """Finds the samples of one kind in one gallery that are worth comparing with a probe, and fetches their templates."""
 
-from collections.abc import Callable, Sequence
 from uuid import UUID
 
-import numpy as np
 from sqlalchemy import Engine
 
-from handid.arrays import Array
 from handid.features.short_code import Query
 from handid.gallery.follower import Follower
 from handid.gallery.mirror import Codes
 from handid.gallery.store import SampleStore, among
 from handid.gallery.tables import samples
-from handid.matching.matcher import Candidates
-from handid.matching.template import Templates
-from handid.pipeline.kinds import RECIPES
-from handid.timing import stage
 
 COMPARED_IN_FULL = 500
 CACHED_TEMPLATES = 50_000
@@ -35,19 +28,16 @@ class Index:
                     self._templates.pop(key, None)
         return self.codes.count(revision)
 
-    def candidates(self, revision: int, excluding: Sequence[int] = ()) -> tuple[Candidates, int]:
-        """A search of the samples as they are at this revision or later, and how many they are."""
+    def survey(self, revision: int) -> tuple[int, dict[int, bytes]]:
+        """How many samples there are, and their templates if they are few enough to compare with all."""
         count = self.catch_up(revision)
+        return count, self.nearest(revision, None, 0) if count <= COMPARED_IN_FULL else {}
 
-        @stage("search")
-        def find(query: Callable[[], Query]) -> tuple[Array, Templates]:
-            asked = query() if count > COMPARED_IN_FULL else None
-            keys, _ = self.codes.nearest(revision, asked, RECIPES[self._store.kind].shortlisted + len(excluding))
-            return self._fetch([key for key in keys.tolist() if key not in excluding])
+    def nearest(self, revision: int, query: Query | None, count: int) -> dict[int, bytes]:
+        """Templates by their key."""
+        return self._fetch(self.codes.nearest(revision, query, count)[0].tolist())
 
-        return find, count
-
-    def _fetch(self, keys: list[int]) -> tuple[Array, Templates]:
+    def _fetch(self, keys: list[int]) -> dict[int, bytes]:
         cache = self._templates
         found = {key: template for key in keys if (template := cache.get(key))}
         if missing := [key for key in keys if key not in found]:
@@ -56,7 +46,7 @@ class Index:
                 loaded = self._store.templates(connection, (samples.c.gallery == self._gallery) & among(missing))
             found |= loaded
             self._remember(loaded, revision)
-        return np.array(list(found), np.int64), self._store.matcher.format.read(list(found.values()))
+        return found
 
     def _remember(self, loaded: dict[int, bytes], revision: int) -> None:
         # If a catch-up is under way or came between, one of these may just have been erased, and must not linger.

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 from uuid import UUID, uuid4
 
 from sqlalchemy import Connection, Engine, bindparam, select
@@ -32,6 +33,8 @@ class Context:
         self.autocommit = engine.execution_options(isolation_level="AUTOCOMMIT")
         self.indexes: dict[tuple[UUID, Kind], Index] = {}
         self.codes_of: Callable[[UUID, Kind], Codes] = self.mirror  # a server may put shards in its place
+        # Runs a task with the context that holds the indexes. In a server's child process, that is the server's.
+        self.beside_indexes: Callable[[Callable[[Context], Any]], Any] = lambda task: task(self)
         self._making_index = threading.Lock()
 
     @cached_property

@@ -22,6 +22,7 @@ from handid.names import Kind, is_3d
 from handid.service.callers import Caller, audited
 from handid.service.context import Context, Gallery, find_gallery
 from handid.service.recognition import by_subject, of_subject, stored
+from handid.service.search import search
 
 NEAR_MISS_RATE = 0.01  # a score that so few strangers reach in the whole gallery is worth a person's look
 MOST_NEAR_MISSES = 5
@@ -61,7 +62,7 @@ def enroll(context: Context, caller: Caller, enrolment: Enrolment) -> dict[str, 
         prepared = attempt.prepare()
 
         # The slow search runs before the gallery is locked; under the lock, only what was added meanwhile is checked.
-        candidates, count = context.index(gallery.id, enrolment.kind).candidates(gallery.revision, excluding=own)
+        candidates, count = search(context, gallery, enrolment.kind, excluding=own)
         needed = threshold(gallery.fpir, count)
         alike = [found for one in prepared for found in attempt.matcher.rank(one.probe, candidates, needed)]
         with context.engine.begin() as connection:

@@ -11,7 +11,8 @@ from handid.capture.regions import Region
 from handid.capture.sample import Sample
 from handid.matching.matcher import Comparison
 from handid.names import Kind
-from handid.pipeline.recogniser import LEAST_QUALITY_TO_ENROLL, LEAST_QUALITY_TO_MATCH, Recogniser
+from handid.pipeline.recogniser import LEAST_QUALITY_TO_ENROLL, LEAST_QUALITY_TO_MATCH
+from handid.service.context import Context
 
 
 def data_url(pixels: Pixels) -> str:
@@ -30,8 +31,8 @@ def _region(region: Region, pictures: bool) -> dict[str, Any]:
     }
 
 
-def inspect(recogniser: Recogniser, *, sample: Sample, kind: Kind, pictures: bool) -> dict[str, Any]:
-    capture, quality = recogniser.examine(kind, sample, enrolling=False)
+def inspect(context: Context, *, sample: Sample, kind: Kind, pictures: bool) -> dict[str, Any]:
+    capture, quality = context.recogniser.examine(kind, sample, enrolling=False)
     refuse_a_back(capture)
     return {
         **quality.described(),

@@ -17,6 +17,7 @@ from handid.names import Kind
 from handid.service import pictures
 from handid.service.callers import Caller, audited
 from handid.service.context import Context, Gallery, find_gallery
+from handid.service.search import search
 from handid.service.throttle import Bucket
 
 OWNERS = (
@@ -141,7 +142,7 @@ def identify(
             rate = _tightened("fpir", fpir, place.fpir)
             Bucket(caller, context.settings.identifies_per_minute, "identify").take(connection)
         probe, quality = _probe(context, kind, sample)
-        candidates, count = context.index(place.id, kind).candidates(place.revision)
+        candidates, count = search(context, place, kind)
         needed = threshold(rate, count)
         ranked = context.recogniser.matchers[kind].rank(probe, candidates, needed)
         with context.autocommit.connect() as connection:

@@ -16,6 +16,7 @@ from handid.gallery.store import remove_samples
 from handid.gallery.tables import galleries, samples
 from handid.matching.matcher import EncodedRegion
 from handid.pipeline.kinds import PALM
+from handid.pipeline.recogniser import Recogniser
 from handid.service import throttle
 from handid.service.callers import Event
 from handid.service.context import Context
@@ -26,11 +27,10 @@ CHORE_SECONDS = 5
 EXPIRED_AT_ONCE = 1000
 
 
-def warm_up(context: Context) -> None:
+def warm_up(recogniser: Recogniser) -> None:
     """Load and compile what the first request would otherwise wait for."""
-    log.info("Graphs run on %s and the search on %s", context.recogniser.device, context.search_device)
-    _ = context.recogniser.finders.hands
-    for matcher in context.recogniser.matchers.values():
+    _ = recogniser.finders.hands
+    for matcher in recogniser.matchers.values():
         for part in {part.layout: part for part in matcher.parts}.values():
             size = part.shape.padded[::-1]
             blank = EncodedRegion(part, np.zeros(size, np.float32), np.ones(size, np.uint8), False)
