@@ -77,8 +77,9 @@ class ShiftedMap:
     def __init__(self, codes: CodeMap, layout: Layout) -> None:
         self.layout = layout
         up, left = layout.reach
-        as_bytes = codes.words[..., None].view(np.uint8).transpose(0, 3, 1, 2)
-        nibbles = np.stack([as_bytes & 15, as_bytes >> 4], axis=1).reshape(-1, *codes.valid.shape)
+        # Networks × the byte within a quarter of a word × the quarter × rows × columns.
+        as_bytes = codes.words.view(np.uint8).reshape(*codes.words.shape, 4, 2).transpose(0, 4, 3, 1, 2)
+        nibbles = np.stack([as_bytes & 15, as_bytes >> 4], axis=2).reshape(-1, *codes.valid.shape)
         height = 2 * layout.rows - 2 + -(-layout.floor.size // layout.lanes)
         width = 2 * (layout.columns + left)
         planes = np.full((len(nibbles), height, width), NO_SKIN, np.uint8)
@@ -108,6 +109,7 @@ class ShiftedMap:
     def align(self, words: Array, valid: Array) -> Alignment:
         layout, volume = self.layout, self._empty_volume()
         self.sums(words[None], valid[None], volume)
+        volume = volume[:, 0]
         taken = kernel.trace(volume, layout.parents, layout.blocks, layout.floor, layout.lanes)[: layout.blocks]
         shifts = np.stack(np.divmod(taken, layout.lanes), axis=1) - layout.reach
         corners = np.indices((layout.rows // 2, layout.columns // 2)).reshape(2, -1).T * 2 * CELL
@@ -115,8 +117,8 @@ class ShiftedMap:
         return Alignment(corners[:, ::-1] + CELL - 0.5, shifts[:, ::-1] * STEP, agreement)
 
     def _empty_volume(self) -> Array:
-        volume = _cache_aligned((len(self.layout.parents) + 2, self.layout.floor.size), np.int16)
-        volume[:, [0, -1]] = NO_SHIFT  # the kernel reads one place past each end of a row
+        volume = _cache_aligned((len(self.layout.parents) + 2, 2, self.layout.floor.size), np.int16)
+        volume[..., [0, -1]] = NO_SHIFT  # the kernel reads one place past each end of a row
         return volume[1:]
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from handid.arrays import Array
 from handid.compiling import compiled, compiled_loosely
 from handid.matching import simd, steps
-from handid.matching.steps import AGREEMENT, NO_SHIFT, PLANE, Grid
+from handid.matching.steps import BLANK, LOOKUP, NO_SHIFT, PLANE, Grid
 
 BLOCK_TOLL = 6  # bits; keeps a block without clear lines from wandering after noise
-NIBBLES, WITHOUT_SKIN = np.uint64(0x3C3C3C3C3C3C3C3C), np.uint64(0x4040404040404040)
+EACH_QUARTER = np.uint64(0x0001000100010001)
 
 
 @cache
@@ -24,46 +24,50 @@ def comparer(grid: Grid) -> Callable[[Array, Array, Array, Array, Array, Array],
     def compare(table: Array, words: Array, valid: Array, parents: Array, floor: Array, volume: Array) -> Array:
         """For each stored map: the best agreement, and the sums of its blocks' chance deviations and of their squares.
 
-        `volume` is left holding the last map's agreement for every block and group at every shift.
+        Maps are taken two at a time. `volume` is left with the last two's agreement: blocks and groups × 2 × shifts.
         """
         count, _, rows, columns = words.shape
         blocks, results = rows * columns // 4, np.empty((count, 3), np.float32)
-        pick_words, squares = np.empty((layers, 2 * rows * columns), np.uint64), np.empty(blocks, np.float32)
-        picks = pick_words.reshape(-1).view(np.uint8)
-        for sample in range(count):
+        pick_words, squares = np.empty((layers, 4 * rows * columns), np.uint64), np.empty((2, blocks), np.float32)
+        picks = pick_words.reshape(-1).view(np.uint16)
+        for first in range(0, count, 2):
+            second = min(first + 1, count - 1)
             for layer in range(layers):
-                _pick(words[sample, layer].ravel(), valid[sample].ravel(), pick_words[layer])
+                both = words[first, layer].ravel(), words[second, layer].ravel()
+                _pick(both, (valid[first].ravel(), valid[second].ravel()), pick_words[layer])
             for node in range(blocks, len(volume)):
-                for shift in range(size):
-                    volume[node, shift] = floor[shift]
+                for twin in range(2):
+                    for shift in range(size):
+                        volume[node, twin, shift] = floor[shift]
             for column in range(0, columns, 2):
                 for row in range(0, rows, 2):
-                    to = (row // 2 * (columns // 2) + column // 2) * size
+                    to = 2 * (row // 2 * (columns // 2) + column // 2) * size
                     start, at = 16 * column * layers * PLANE + 2 * row * lanes, 16 * (row * columns + column)
                     steps.match_block(
                         down,
                         lanes,
                         layers,
-                        (volume, to, table, start, picks, at, 16 * columns, 16 * rows * columns, AGREEMENT),
+                        (volume, to, table, start, picks, at, 16 * columns, 16 * rows * columns, LOOKUP),
                     )
                 # Apart from the loop above: values just stored are slow to read at an offset.
                 for row in range(rows // 2):
                     block = row * (columns // 2) + column // 2
-                    squares[block] = steps.sum_of_squares(down, lanes, layers, (volume, block * size))
-                    steps.add_with_slack(down, lanes, layers, (volume, parents[block] * size, block * size, BLOCK_TOLL))
-            for group in range(blocks, parents.size):
-                steps.add_with_slack(down, lanes, layers, (volume, parents[group] * size, group * size, 0))
-            best, deviations, variance = np.int16(NO_SHIFT), np.float32(0), np.float32(0)
-            for shift in range(size):
-                best = max(best, volume[parents.size, shift])
-            for block in range(blocks):
-                deviations += np.sqrt(squares[block])
-                variance += squares[block]
-            results[sample, 0], results[sample, 1], results[sample, 2] = (
-                best,
-                deviations / shifts**0.5,
-                variance / shifts,
-            )
+                    for twin in range(second - first + 1):
+                        to, at = (2 * parents[block] + twin) * size, (2 * block + twin) * size
+                        squares[twin, block] = steps.sum_of_squares(down, lanes, layers, (volume, at))
+                        steps.add_with_slack(down, lanes, layers, (volume, to, at, BLOCK_TOLL))
+            for twin in range(second - first + 1):
+                for group in range(blocks, parents.size):
+                    to, at = (2 * parents[group] + twin) * size, (2 * group + twin) * size
+                    steps.add_with_slack(down, lanes, layers, (volume, to, at, 0))
+                best, deviations, variance = np.int16(NO_SHIFT), np.float32(0), np.float32(0)
+                for shift in range(size):
+                    best = max(best, volume[parents.size, twin, shift])
+                for block in range(blocks):
+                    deviations += np.sqrt(squares[twin, block])
+                    variance += squares[twin, block]
+                result = results[first + twin]
+                result[0], result[1], result[2] = best, deviations / shifts**0.5, variance / shifts
         return results
 
     # Numba names cached code after this. It would mix up kernels of one name, and miss a change to another file.
@@ -73,12 +77,14 @@ def comparer(grid: Grid) -> Callable[[Array, Array, Array, Array, Array, Array],
 
 
 @compiled
-def _pick(words: Array, valid: Array, picks: Array) -> None:
-    """A byte for each nibble, the low ones of a word first, that holds four times its row of AGREEMENT."""
-    for cell in range(len(words)):
-        blank = np.uint64(0) if valid[cell] else WITHOUT_SKIN
-        picks[2 * cell] = words[cell] << np.uint64(2) & NIBBLES | blank
-        picks[2 * cell + 1] = words[cell] >> np.uint64(2) & NIBBLES | blank
+def _pick(words: tuple[Array, Array], valid: tuple[Array, Array], picks: Array) -> None:
+    """For each nibble of two maps, 16 bits that hold its place in LOOKUP. A word's quarters give one each in turn."""
+    nibbles = EACH_QUARTER * np.uint64(15)
+    for cell in range(len(words[0])):
+        blanks = EACH_QUARTER * np.uint64((not valid[0][cell]) << BLANK | (not valid[1][cell]) << BLANK + 1)
+        for turn in range(4):
+            first, second = words[0][cell] >> np.uint64(4 * turn), words[1][cell] >> np.uint64(4 * turn)
+            picks[4 * cell + turn] = (first & nibbles) << np.uint64(4) | (second & nibbles) << np.uint64(8) | blanks
 
 
 @compiled

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-BYTE, SHORT, INT, LONG = map(ir.IntType, (8, 16, 32, 64))
+BIT, BYTE, SHORT, INT, LONG = map(ir.IntType, (1, 8, 16, 32, 64))
 
 
 class Vectors:

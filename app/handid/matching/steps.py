@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,30 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from handid.arrays import Array
-from handid.matching.simd import BYTE, INT, LONG, SHORT, Vectors
+from handid.matching.simd import BIT, BYTE, INT, LONG, SHORT, Vectors
 
 WIDTH = 32  # bytes in a register
-RUNNING_SUMS = 8  # as many as leave AVX2 the registers for a lookup
+RUNNING_SUMS = 4  # of each kind; as many as leave AVX2 the registers for three lookups
 NO_SKIN = 0x80  # in place of a probe's nibble; it agrees with nothing
 NO_SHIFT = -30_000  # fills a group's places beyond the reach; lower than any agreement
 PLANE = 1472  # bytes from one nibble plane of a table to the next; a constant keeps addresses out of registers
-# For each stored nibble, the bits beyond chance in which each probe nibble agrees with it. Zeros follow, for no skin.
-AGREEMENT = np.pad(2 - np.bitwise_count(np.arange(16)[:, None] ^ np.arange(16)).astype(np.int8), [(0, 16), (0, 0)])
+BLANK = 12  # the bit of a pick that says that the first stored cell has no skin; the next bit is the second's
+
+
+def _lookup() -> Array:
+    """For a nibble of each of two stored maps, the bits in which each probe nibble equals them: four bits for each map.
+
+    A stored cell without skin reads as chance.
+    """
+    second_blank, first_blank, second, first, probe = np.indices((2, 2, 16, 16, 16))
+    low, high = (
+        np.where(blank, 2, 4 - np.bitwise_count(stored ^ probe))
+        for stored, blank in ((first, first_blank), (second, second_blank))
+    )
+    return (low | high << 4).astype(np.uint8).ravel()  # type: ignore[no-any-return]
+
+
+LOOKUP = _lookup()
 
 
 @dataclass(frozen=True)
@@ -68,29 +84,62 @@ def _step(result: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def _agreement(v: Vectors, nibbles: Any, pick: Any, lookup: Any) -> Any:
-    """2 − popcount(nibbles ^ stored), or 0 without skin. AVX2 has no vector popcount, but can look that up."""
+def _equal_bits(v: Vectors, nibbles: Any, pick: Any, lookup: Any) -> Any:
+    """The entries of LOOKUP at `pick` + each of the nibbles, or 0 without skin. AVX2 looks up 32 at once."""
     b = v.builder
     if v.has_avx2:
-        row = v.load(v.at(lookup, b.mul(b.zext(pick, LONG), LONG(4))), 16)
+        row = v.load(v.at(lookup, b.zext(pick, LONG)), 16)
         return v.call("x86.avx2.pshuf.b", v.picked([*range(16)] * 2, row), nibbles)
-    stored, zero = v.repeat(b.lshr(pick, BYTE(2)), WIDTH), nibbles.type(None)
-    skin = b.and_(b.icmp_signed(">=", nibbles, zero), v.repeat(b.icmp_unsigned("<", pick, BYTE(64)), WIDTH))
-    return b.select(skin, b.sub(v.repeat(BYTE(2), WIDTH), v.call("ctpop", b.xor(nibbles, stored))), zero)
+    counts, zero = [], nibbles.type(None)
+    for twin in range(2):
+        stored = v.repeat(b.trunc(b.and_(b.lshr(pick, SHORT(4 + 4 * twin)), SHORT(15)), BYTE), WIDTH)
+        equal = b.sub(v.repeat(BYTE(4), WIDTH), v.call("ctpop", b.xor(nibbles, stored)))
+        blank = b.trunc(b.lshr(pick, SHORT(BLANK + twin)), BIT)
+        counts.append(b.select(blank, v.repeat(BYTE(2), WIDTH), equal))
+    both = b.or_(counts[0], b.shl(counts[1], v.repeat(BYTE(4), WIDTH)))
+    return b.select(b.icmp_signed(">=", nibbles, zero), both, zero)
+
+
+def _down_a_nibble(v: Vectors, vector: Any) -> Any:
+    """Bytes cannot be shifted alone, so each even one gains the low half of the next."""
+    b, shorts = v.builder, v.repeat(SHORT(4), WIDTH // 2)
+    return b.bitcast(b.lshr(b.bitcast(vector, shorts.type), shorts), vector.type)
 
 
 def _two_cells(v: Vectors, grid: Grid, planes: Any, picks: list[Any], lookup: Any, offsets: Sequence[int]) -> list[Any]:
-    """The agreement of a stored cell and the one below it. Where rows fill whole registers, the two share loads."""
+    """At each offset and for each of the two stored maps, the agreement of a cell and the one below it.
+
+    The counts of three lookups fit in half a byte. They are summed as they are, and again moved down by half a byte.
+    The halves run into each other in both sums, but in a way that the other sum undoes.
+    """
     b = v.builder
-    sums = [cgutils.alloca_once_value(b, v.constant(BYTE, [0] * WIDTH)) for _ in offsets]
-    with cgutils.for_range(b, LONG(16)) as nibble:
-        plane = v.at(planes, b.mul(nibble.index, LONG(PLANE)))
-        for total, offset in zip(sums, offsets, strict=True):
-            for row in range(2):
-                met = v.load(v.at(plane, offset + 2 * row * grid.lanes), WIDTH)
-                pick = b.load(v.at(picks[row], nibble.index))
-                b.store(b.add(b.load(total), _agreement(v, met, pick, lookup)), total)
-    return [b.load(total) for total in sums]
+    sums = [[cgutils.alloca_once_value(b, v.constant(BYTE, [0] * WIDTH)) for _ in range(2)] for _ in offsets]
+
+    def met(nibble: Any, row: int, offset: int) -> Any:
+        return v.load(v.at(planes, b.mul(nibble, LONG(PLANE)), offset + 2 * row * grid.lanes), WIDTH)
+
+    def count(places: list[tuple[Any, int]]) -> None:
+        for totals, offset in zip(sums, offsets, strict=True):
+            found = (_equal_bits(v, met(n, row, offset), b.load(v.at(picks[row], n)), lookup) for n, row in places)
+            both = reduce(b.add, found)
+            for total, more in zip(totals, (both, _down_a_nibble(v, both)), strict=True):
+                b.store(b.add(b.load(total), more), total)
+
+    count([(LONG(0), 0), (LONG(0), 1)])
+    with cgutils.for_range_slice(b, LONG(1), LONG(16), LONG(3)) as (first, _):
+        places = [(b.add(first, LONG(nibble)), row) for nibble, row in np.ndindex(3, 2)]
+        count(places[:3])
+        count(places[3:])
+
+    agreements = []
+    for totals, offset in zip(sums, offsets, strict=True):
+        plain, moved = map(b.load, totals)
+        first = b.sub(plain, b.shl(moved, v.repeat(BYTE(4), WIDTH)))
+        second = b.sub(moved, b.and_(_down_a_nibble(v, plain), v.constant(BYTE, [0xF0, 0] * (WIDTH // 2))))
+        skin = (b.icmp_signed(">=", met(LONG(0), row, offset), plain.type(None)) for row in range(2))
+        chance = reduce(b.add, (b.select(one, v.repeat(BYTE(32), WIDTH), plain.type(None)) for one in skin))
+        agreements += [b.sub(first, chance), b.sub(second, chance)]
+    return agreements
 
 
 @_step(types.void)
@@ -107,9 +156,9 @@ def match_block(
     layer_apart: Any,
     lookup: Any,
 ) -> None:
-    """A block's agreement. Each network's is counted in bytes, so a perfect one reads 127 and not 128.
+    """A block's agreement in each of two stored maps. A network's is counted in bytes, so a perfect one reads 127.
 
-    `table` has 16 planes for each column and network, from `start` on. `picks` has 16 bytes for each cell.
+    `table` has 16 planes for each column and network, from `start` on. `picks` has 16 for each cell.
     """
     b, offsets = v.builder, range(0, grid.size, WIDTH)
     for first in range(0, len(offsets), RUNNING_SUMS):
@@ -118,12 +167,12 @@ def match_block(
             planes = v.at(table, start, 16 * (column * grid.layers + layer) * PLANE)
             upper = v.at(picks, at, 16 * column, b.mul(layer_apart, LONG(layer)))
             pairs.append(_two_cells(v, grid, planes, [upper, v.at(upper, below)], lookup, some))
-        for offset, *sums in zip(some, *pairs, strict=True):
+        for (offset, twin), *sums in zip(product(some, range(2)), *pairs, strict=True):
             real = grid.real[offset : offset + WIDTH]
             most = v.constant(BYTE, np.where(real, 127, -128))
             networks = (v.call("sadd.sat", *sums[layer :: grid.layers]) for layer in range(grid.layers))
             total = reduce(b.add, (v.widen(v.call("smin", network, most), SHORT) for network in networks))
-            v.store(total, v.at(volume, to, offset))
+            v.store(total, v.at(volume, to, twin * grid.size + offset))
 
 
 @_step(types.int32)
