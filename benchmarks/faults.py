@@ -3,7 +3,7 @@
 python benchmarks/faults.py kill [ROUNDS]      kill -9 of the server, and every fifth round of its database too
 python benchmarks/faults.py disk               a full disk; mounts a small tmpfs, so it needs root
 python benchmarks/faults.py memory [REQUESTS]  resident memory over many requests
-python benchmarks/faults.py limits [MB]        the largest inputs, and larger ones, under a cap on the server's memory
+python benchmarks/faults.py limits [MB]        the largest inputs, and larger ones, under a cap on each process's memory
 """
 
 import base64
@@ -16,7 +16,7 @@ import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,7 +24,7 @@ import cv2
 import numpy as np
 import psutil
 from PIL import Image
-from serving import served, timed
+from serving import family, megabytes_used, served, timed
 
 from handid.client import Client
 from handid.errors import Unavailable
@@ -147,7 +147,7 @@ def memory(requests=20_000):
 
         for start in range(0, requests, requests // 5):
             list(pool.map(request, range(start, start + requests // 5)))
-            print(f"{start + requests // 5} requests: {psutil.Process(server.process.pid).memory_info().rss >> 20} MB")
+            print(f"{start + requests // 5} requests: {megabytes_used(server)} MB")
 
 
 def large_inputs():
@@ -189,17 +189,16 @@ def large_inputs():
 
 def limits(megabytes=4096):
     with served() as (server, client), ThreadPoolExecutor(6) as pool:
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (megabytes << 20,) * 2)
+        for process in family(server):
+            if process.name() != "postgres":
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (megabytes << 20,) * 2)
         for name, request in large_inputs():
             answer, spent = timed(client.http.post, "/inspect", **request())
-            together = set(
-                pool.map(lambda _, request=request: client.http.post("/inspect", **request()).status_code, range(6))
-            )
-            peak = Path(f"/proc/{server.process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
-            print(
-                f"{name}: {answer.status_code} in {spent:.0f} ms; six at once {together}; peak {int(peak) >> 10} MB",
-                flush=True,
-            )
+            together, peak = [pool.submit(client.http.post, "/inspect", **request()) for _ in range(6)], 0
+            while wait(together, 0.02).not_done:
+                peak = max(peak, megabytes_used(server))
+            statuses = {one.result().status_code for one in together}
+            print(f"{name}: {answer.status_code} in {spent:.0f} ms; six at once {statuses}; peak {peak} MB", flush=True)
         print("Afterwards:", client.inspect(palm(1), kind="palm").quality)
 
 

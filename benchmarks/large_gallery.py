@@ -12,9 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import psutil
 from distractors import Distractors
-from serving import one_shot, served, timed
+from serving import megabytes_used, one_shot, served, timed
 from sqlalchemy import text
 
 from handid.capture.sample import Sample
@@ -98,8 +97,7 @@ def measure(server, client, size):
         beside = []
         while not writes.done():
             beside.append(timed(client.identify, dataset.read(mated[len(beside) % len(mated)].name), kind=kind)[1])
-    ours = [one for one in psutil.process_iter(["cwd"]) if str(server.folder) in (one.info["cwd"] or "")]
-    memory = sum(one.memory_full_info().pss for one in [psutil.Process(server.process.pid), *ours]) / 2**30
+    memory = megabytes_used(server) / 1024
     enrolling, deleting = np.median(writes.result(), axis=0)
     search = np.percentile(np.diff(searched), [50, 95])
     print(

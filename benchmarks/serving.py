@@ -2,10 +2,11 @@
 
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from handid.client import Client
 from handid.evaluation import benchmark, files, protocols
@@ -21,6 +22,21 @@ def served():
         Client(server.url, server.key, trust_env=False) as client,
     ):
         yield server, client
+
+
+def family(server):
+    """Its process and all under it, PostgreSQL's included."""
+    parent = psutil.Process(server.process.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def megabytes_used(server):
+    """Memory that its processes share is counted once."""
+    used = 0
+    for process in family(server):
+        with suppress(psutil.NoSuchProcess):
+            used += process.memory_full_info().pss
+    return used >> 20
 
 
 def one_shot(folder, kind, identities=None):

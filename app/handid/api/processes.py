@@ -7,11 +7,12 @@ needed, from a copy of the server made before it had threads or data. They start
 import gc
 import logging
 import os
+import platform
 import signal
 import socket
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from handid.api.channel import GONE, Channel
@@ -25,12 +26,14 @@ log = logging.getLogger(__name__)
 
 
 class Processes:
-    """With no `orders`, the socket on which to ask for a child, tasks run in the caller's thread."""
-
-    def __init__(self, orders: socket.socket | None) -> None:
-        self._orders, self._idle = orders, deque[Channel]()
+    def __init__(self, settings: Settings, recogniser: Recogniser) -> None:
+        """Call it before any thread is started or the database is opened."""
+        # CUDA does not survive a fork, and its batches need one process. Nor are macOS's libraries safe to fork.
+        forking = settings.threads > 1 and recogniser.device == "cpu" and platform.system() == "Linux"
+        self._orders, self._idle = _start_breeder(settings, recogniser) if forking else None, deque[Channel]()
 
     def run(self, context: Context, task: Callable[[Context], Any]) -> Any:
+        """In the calling thread if no child can be had. The caller limits how many tasks run at once."""
         child = self._idle_child() or self._new_child(context)
         if child is None:
             return task(context)
@@ -70,27 +73,18 @@ class Processes:
         return child
 
 
-@contextmanager
-def forked(settings: Settings, recogniser: Recogniser) -> Iterator[Processes]:
-    """Enter this before any thread is started or the database is opened."""
-    # CUDA does not survive a fork, and batches need one process. Only Linux's libraries are safe to fork at all.
-    if recogniser.device == "cuda" or settings.threads == 1 or os.uname().sysname != "Linux":
-        yield Processes(None)
-        return
+def _start_breeder(settings: Settings, recogniser: Recogniser) -> socket.socket:
+    """Gives the socket on which to order a child, by sending its end of a channel."""
     gc.freeze()  # the collector would write to every object, and so copy the shared pages
     ours, theirs = socket.socketpair()
     with theirs:
-        breeder = _fork(lambda: _breed(theirs, settings, recogniser), closing=ours)
-    try:
-        with ours:
-            yield Processes(ours)
-    finally:
-        os.waitpid(breeder, 0)
+        _fork(lambda: _breed(theirs, settings, recogniser), closing=ours)
+    return ours
 
 
-def _fork(life: Callable[[], None], closing: socket.socket) -> int:
-    if pid := os.fork():
-        return pid
+def _fork(life: Callable[[], None], closing: socket.socket) -> None:
+    if os.fork():
+        return
     try:
         closing.close()
         life()

@@ -12,7 +12,7 @@ from pathlib import Path
 import uvicorn
 
 from handid.api.app import create_app
-from handid.api.processes import forked
+from handid.api.processes import Processes
 from handid.errors import SetupError
 from handid.pipeline.recogniser import Recogniser
 from handid.service import keys, upkeep
@@ -28,7 +28,8 @@ def serve(
 ) -> None:
     recogniser = Recogniser(settings.model_dir, settings.device)
     upkeep.warm_up(recogniser)
-    with forked(settings, recogniser) as processes, open_context(settings, share=False) as context:
+    processes = Processes(settings, recogniser)
+    with open_context(settings, share=False) as context:
         context.recogniser = recogniser
         log.info("Graphs run on %s and the search on %s", recogniser.device, context.search_device)
         if settings.ray_address:

@@ -161,18 +161,23 @@ def match_block(
     `table` has 16 planes for each column and network, from `start` on. `picks` has 16 for each cell.
     """
     b, offsets = v.builder, range(0, grid.size, WIDTH)
-    for first in range(0, len(offsets), RUNNING_SUMS):
-        some, pairs = offsets[first : first + RUNNING_SUMS], []
-        for column, layer in np.ndindex(2, grid.layers):
-            planes = v.at(table, start, 16 * (column * grid.layers + layer) * PLANE)
-            upper = v.at(picks, at, 16 * column, b.mul(layer_apart, LONG(layer)))
-            pairs.append(_two_cells(v, grid, planes, [upper, v.at(upper, below)], lookup, some))
-        for (offset, twin), *sums in zip(product(some, range(2)), *pairs, strict=True):
-            real = grid.real[offset : offset + WIDTH]
-            most = v.constant(BYTE, np.where(real, 127, -128))
-            networks = (v.call("sadd.sat", *sums[layer :: grid.layers]) for layer in range(grid.layers))
-            total = reduce(b.add, (v.widen(v.call("smin", network, most), SHORT) for network in networks))
-            v.store(total, v.at(volume, to, twin * grid.size + offset))
+    halves = cgutils.alloca_once(b, BYTE, 2 * grid.layers * 2 * grid.size)  # columns × networks × maps × shifts
+    # A loop and not copies of its body, which take twice as long to compile.
+    with cgutils.for_range(b, LONG(2 * grid.layers)) as half:
+        column, layer = b.udiv(half.index, LONG(grid.layers)), b.urem(half.index, LONG(grid.layers))
+        planes = v.at(table, start, b.mul(half.index, LONG(16 * PLANE)))
+        upper = v.at(picks, at, b.mul(column, LONG(16)), b.mul(layer, layer_apart))
+        for first in range(0, len(offsets), RUNNING_SUMS):
+            some = offsets[first : first + RUNNING_SUMS]
+            sums = _two_cells(v, grid, planes, [upper, v.at(upper, below)], lookup, some)
+            for (offset, twin), one in zip(product(some, range(2)), sums, strict=True):
+                v.store(one, v.at(halves, b.mul(half.index, LONG(2 * grid.size)), twin * grid.size + offset))
+    for offset, twin in product(offsets, range(2)):
+        place, most = twin * grid.size + offset, v.constant(BYTE, np.where(grid.real[offset:][:WIDTH], 127, -128))
+        sums = [v.load(v.at(halves, 2 * half * grid.size + place), WIDTH) for half in range(2 * grid.layers)]
+        networks = (v.call("sadd.sat", *sums[layer :: grid.layers]) for layer in range(grid.layers))
+        total = reduce(b.add, (v.widen(v.call("smin", network, most), SHORT) for network in networks))
+        v.store(total, v.at(volume, to, place))
 
 
 @_step(types.int32)
