@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -35,3 +37,13 @@ def test_a_failed_batch_fails_its_callers_only():
     with pytest.raises(Exception, match="INVALID_ARGUMENT"):
         batcher(np.zeros((1, 5), np.float32))
     assert batcher(np.zeros((1, 1, 32, 32), np.float32))[0].shape == (1, 8, 8, 100)
+
+
+def test_running_a_graph_starts_no_telemetry(tmp_path):
+    """It would keep a device id and its unsent events in the home folder."""
+    program = (
+        "import numpy; from handid.shipped import shipped_graph; "
+        "shipped_graph('pcanet', 'cpu')(numpy.zeros((1, 1, 32, 32)))"
+    )
+    subprocess.run([sys.executable, "-c", program], env={"HOME": str(tmp_path)}, check=True)
+    assert [path for path in tmp_path.rglob("*") if "onnxruntime" in path.name] == []

@@ -1,5 +1,6 @@
 """Enroll, verify and identify people from a photo of a palm or a knuckle."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,9 @@ if TYPE_CHECKING:
     from handid.client import AsyncClient, Client
     from handid.comparing import compare
     from handid.errors import HandidError
+
+# Otherwise ONNX Runtime reports to Microsoft, from a thread that would also make forking unsafe. It reads this once.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["AsyncClient", "Client", "HandidError", "compare"]
 _HOMES = {"AsyncClient": "client", "Client": "client", "HandidError": "errors", "compare": "comparing"}
