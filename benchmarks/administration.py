@@ -18,13 +18,15 @@ from handid.client import Client
 from handid.launching import LocalServer
 
 PEOPLE = sorted(Path(sys.argv[1], "palm-roi").iterdir())
-SIZES = ((10, 2), (400, 5))  # people, and samples of each
+SIZES = ((30, 2), (400, 5))  # people, and samples of each
 
 
-def commands(server, folder):
+def commands(server, folder, http):
     environment = server.environment | {"HANDID_URL": server.url, "HANDID_API_KEY": server.key}
     palm, kind, backup = next(PEOPLE[0].glob("s2*")), ["--kind", "palm"], server.folder / "backup"
     restoring = ["--data-dir", server.folder.parent / "restored", "--key-file", server.folder / "encryption.key"]
+    revoked = http.post("/admin/keys", json={"role": "match"}).json()["id"]
+    empty_models = {"HANDID_MODEL_DIR": str(server.folder.parent / "models")}
     for name, *arguments in (
         ["--help"],
         ["import", folder, *kind],
@@ -33,7 +35,11 @@ def commands(server, folder):
         ["enroll", PEOPLE[0].name, palm, *kind],
         ["keys create", "--role", "match"],
         ["keys list"],
+        ["keys revoke", revoked],
+        ["keys new-encryption-key"],
         ["keys rotate-encryption-key"],
+        ["models fetch"],
+        ["models fit", folder, *kind],
         ["models list"],
         ["models reencode"],
         ["backup", backup],
@@ -42,7 +48,8 @@ def commands(server, folder):
         ["demo"],
     ):
         command = [sys.executable, "-m", "handid", *name.split(), *arguments]
-        yield f"handid {name}", timed(subprocess.run, command, env=environment, capture_output=True, check=True)[1]
+        given = environment | (empty_models if name in ("models fetch", "models fit") else {})
+        yield f"handid {name}", timed(subprocess.run, command, env=given, capture_output=True, check=True)[1]
 
 
 def routes(http):
@@ -57,6 +64,10 @@ def routes(http):
         for pattern in patterns:
             times[f"GET {pattern}"] = median_ms(lambda path: call("GET", path), [pattern.format(of)] * 9)
 
+    def wait_for(job):
+        while call("GET", f"/admin/benchmarks/{job}").json()["state"] in ("queued", "running"):
+            time.sleep(0.2)
+
     times, person = {}, PEOPLE[0].name
     read("/health/live", "/health", "/key", "/metrics", "/", "/docs", "/subjects", "/subjects?search=7")
     read("/subjects/{}", "/subjects/{}/export", of=person)
@@ -66,8 +77,7 @@ def routes(http):
     once("PATCH", "/admin/galleries/{}", "other", json={"far": 1e-6})
     once("DELETE", "/admin/galleries/{}", "other")
     job = once("POST", "/admin/benchmarks", data={"folder": "people", "kind": "palm"}).json()["id"]
-    while call("GET", f"/admin/benchmarks/{job}").json()["state"] in ("queued", "running"):
-        time.sleep(0.2)
+    times["handid worker, for that job"] = timed(wait_for, job)[1]
     read(*(f"/admin/benchmarks{rest}" for rest in ("", "/{}", "/{}/report", "/{}/scores")), of=job)
     once("DELETE", "/admin/benchmarks/{}", job)
     once("DELETE", "/subjects/{}/samples/{}", person, call("GET", f"/subjects/{person}").json()["samples"][0]["id"])
@@ -86,7 +96,7 @@ def measured(people, each):
             LocalServer(Path(scratch, "server"), dataset_root=scratch) as server,
             Client(server.url, server.key, trust_env=False) as client,
         ):
-            return dict(commands(server, folder)) | routes(client.http)
+            return dict(commands(server, folder, client.http)) | routes(client.http)
 
 
 small, large = (measured(*size) for size in SIZES)
