@@ -23,16 +23,17 @@ from handid.gallery.vault import sample_place
 from handid.parallel import on_all_cores
 from handid.training.texture import smooth_noise
 
-WARPED_DONORS, PARTNERS, CUTS = 2000, 200, 12
+WARPED_DONORS, PARTNERS, CUTS = 2000, 100, 12
 
 
 def warped(rng, region):
+    """The mask stays put, and the warp is slight: with less skin or a stronger warp, they score below real people."""
     size = region.mask.shape
     middle = np.float32(size[::-1]) / 2
-    bend = 1.5 * np.dstack([smooth_noise(rng, size, 48), smooth_noise(rng, size, 48)])
-    source = np.float32((grid(*size) - middle) @ (np.eye(2) + rng.normal(0, 0.015, (2, 2))) + middle + bend)
+    bend = 0.75 * np.dstack([smooth_noise(rng, size, 48), smooth_noise(rng, size, 48)])
+    source = np.float32((grid(*size) - middle) @ (np.eye(2) + rng.normal(0, 0.0075, (2, 2))) + middle + bend)
     pixels = cv2.remap(region.colour, source, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    return replace(region, pixels=pixels, mask=cv2.remap(region.mask, source, None, cv2.INTER_NEAREST))
+    return replace(region, pixels=pixels)
 
 
 class Distractors:

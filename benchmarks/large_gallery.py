@@ -26,7 +26,7 @@ from handid.service.context import find_gallery, open_context
 from handid.settings import load_settings
 
 folder, kind, *sizes = sys.argv[1:]
-MOST_PROBES, STORED_AT_ONCE = 300, 25_000
+MOST_PROBES, STORED_AT_ONCE = 1200, 25_000
 dataset, split = one_shot(Path(folder), kind)
 # Enrolled, donor or stranger. Palm sets list left and right hands in turn, and each role needs both.
 run = 2 if kind == "palm" else 1
@@ -51,9 +51,10 @@ def compare_with_real_strangers(distractors, donors):
     real = [matcher.probe(one) for one in donors]
     kinds = {
         "real strangers": ([matcher.template(one) for one in real], [matcher.index_code(one) for one in real]),
-        "distractors": [[row.tobytes() for row in rows] for rows in distractors.make(400)],
+        "distractors": [[row.tobytes() for row in rows] for rows in distractors.make(2000)],
     }
-    shown, part = [matcher.probe(one).first for one in captures(probes[:150])], matcher.parts[0]
+    shown = [matcher.probe(one).first for one in captures(probes[:: len(probes) // 250 + 1])]
+    part = matcher.parts[0]
     queries = [Query.of(reading[0].lines, part.shape, part.layout.reach) for reading in shown]
     for name, (templates, codes) in kinds.items():
         stored = matcher.format.read(templates)
