@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from distractors import Distractors
-from serving import megabytes_used, one_shot, served, timed
+from serving import megabytes_used, one_shot, served, thinned, timed
 from sqlalchemy import text
 
 from handid.capture.sample import Sample
@@ -32,8 +32,7 @@ dataset, split = one_shot(Path(folder), kind)
 run = 2 if kind == "palm" else 1
 role = {entry.identity: "edededsd"[number // run % 8] for number, entry in enumerate(split.enrolled)}
 enrolled = [entry for entry in split.enrolled if role[entry.identity] == "e"]
-probes = [entry for entry in split.probes if role[entry.identity] != "d"]
-probes = probes[:: len(probes) // MOST_PROBES + 1]
+probes = thinned([entry for entry in split.probes if role[entry.identity] != "d"], MOST_PROBES)
 recogniser = local_recogniser()
 matcher = recogniser.matchers[kind]
 
@@ -53,7 +52,7 @@ def compare_with_real_strangers(distractors, donors):
         "real strangers": ([matcher.template(one) for one in real], [matcher.index_code(one) for one in real]),
         "distractors": [[row.tobytes() for row in rows] for rows in distractors.make(2000)],
     }
-    shown = [matcher.probe(one).first for one in captures(probes[:: len(probes) // 250 + 1])]
+    shown = [matcher.probe(one).first for one in captures(thinned(probes, 250))]
     part = matcher.parts[0]
     queries = [Query.of(reading[0].lines, part.shape, part.layout.reach) for reading in shown]
     for name, (templates, codes) in kinds.items():
@@ -112,7 +111,7 @@ def measure(server, client, size):
 
 mated = [entry for entry in probes if role[entry.identity] == "e"]
 lenders = [entry for entry in dataset.entries if role[entry.identity] == "d"]
-donors = captures(lenders[:: len(lenders) // 400 + 1])
+donors = captures(thinned(lenders, 400))
 distractors = Distractors(matcher, donors)
 compare_with_real_strangers(distractors, donors)
 print("| Enrolled | Named | Of those that a full comparison names | Wrong names | Search ms, median / p95 ", end="")

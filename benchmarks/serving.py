@@ -44,6 +44,11 @@ def one_shot(folder, kind, identities=None):
     return dataset, protocols.splits(dataset.entries, "one-shot", 1)[0]
 
 
+def thinned(items, most):
+    """At even steps, since a set lists its files by identity."""
+    return items[:: len(items) // most + 1]
+
+
 def timed(call, *arguments, **options):
     start = time.perf_counter()
     result = call(*arguments, **options)

@@ -9,6 +9,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from serving import thinned
+
 from handid.capture.sample import Sample
 from handid.errors import ImageRefused
 from handid.parallel import on_all_cores
@@ -28,5 +30,5 @@ def outcome(path):
 
 for folder in folders:
     photos = sorted(Path(folder).rglob("*.jpg"))
-    outcomes = Counter(on_all_cores(outcome, photos[:: len(photos) // 300 + 1]))
+    outcomes = Counter(on_all_cores(outcome, thinned(photos, 300)))
     print(f"{folder} as {kind}: wrong_side {outcomes['wrong_side'] / outcomes.total():.1%} of {dict(outcomes)}")
